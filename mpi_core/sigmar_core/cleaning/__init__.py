@@ -1,0 +1,1 @@
+"""Component separation: from frequency maps to a CMB map."""

@@ -1,0 +1,155 @@
+"""The posterior of the spectral indices with the amplitudes marginalized (Alonso Eq. 29).
+
+With the volume prior, -2 ln p is the χ² left after projecting out the three SEDs, plus the prior. It depends
+on a superpixel's data only through the scatter matrix S = Σ d dᵀ. We work in the *frame* of that superpixel:
+noise-whitened, with the CMB along axis 0 and the eigenvectors of the rest of S, brightest first, after it.
+There χ² has a form with no large terms that cancel, so the Galactic plane is as exact as the poles.
+
+The unit of work is a plane: a grid of β_s by β_d at one T_d. Each SED then serves a whole row or column.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmar_core.arrays import Array
+from sigmar_core.cleaning.model import Priors
+from sigmar_core.compiled import helper
+from sigmar_core.physics import seds
+from sigmar_core.physics.units import cmb_to_rj
+
+MAX_NODES = 128  # along a side of a plane
+
+# Rows of `Plane.terms`. The first four rows of each side depend on one node only.
+_TAIL, _TAIL_POWER, _NORM, _PRIOR = range(4)
+_FREQ, _TO_CMB, _LOG_SYNCHROTRON, _LOG_DUST = range(4)
+MEAN, PRECISION, LOWER, UPPER = range(4)
+
+
+class Plane(NamedTuple):
+    """The model, one superpixel's frame, and room to evaluate a plane. Side 0 is β_s and side 1 is β_d."""
+
+    bands: Array  # (4, band)
+    prior: Array  # (4, index)
+    basis: Array  # (axis, band): from µK_CMB to the frame
+    power: Array  # (axis,): the eigenvalues of S
+    base: Array  # (side, band): the SEDs at β = 0
+    beta: Array  # (side, node)
+    sed: Array  # (side, axis, node)
+    terms: Array  # (side, 4, node)
+    scratch: Array  # (band, node)
+    overlap: Array  # (node, node): s·g off the CMB axis
+    log_post: Array  # (node, node)
+
+
+def new_plane(freq_ghz: Array, priors: Priors) -> Plane:
+    n, to_cmb = len(freq_ghz), 1 / cmb_to_rj(freq_ghz)
+    logs = np.log(freq_ghz / seds.SYNCHROTRON_REF_GHZ), np.log(freq_ghz / seds.DUST_REF_GHZ)
+    return Plane(
+        bands=np.array([freq_ghz, to_cmb, *logs]),
+        prior=np.array([priors.mean, priors.sigma**-2.0, priors.lower, priors.upper], float),
+        basis=np.empty((n, n)),
+        power=np.empty(n),
+        base=np.array([to_cmb, to_cmb]),
+        beta=np.empty((2, MAX_NODES)),
+        sed=np.empty((2, n, MAX_NODES)),
+        terms=np.empty((2, 4, MAX_NODES)),
+        scratch=np.empty((n, MAX_NODES)),
+        overlap=np.empty((MAX_NODES, MAX_NODES)),
+        log_post=np.empty((MAX_NODES, MAX_NODES)),
+    )
+
+
+def frames(scatter: Array, sigma: Array) -> tuple[Array, Array]:
+    """The basis (superpixel, axis, band) and power (superpixel, axis) of each superpixel's frame."""
+    axes = np.linalg.qr(1 / sigma[:, None], mode="complete")[0].T / sigma
+    power, vectors = np.linalg.eigh(axes[1:] @ scatter @ axes[1:].T)
+    basis = np.empty_like(scatter)
+    basis[:, 0] = axes[0] * np.sign(axes[0].sum())
+    basis[:, 1:] = vectors.mT[:, ::-1] @ axes[1:]
+    return basis, np.pad(np.maximum(power[:, ::-1], 0), ((0, 0), (1, 0)))
+
+
+@helper
+def set_frame(plane: Plane, basis: Array, power: Array) -> None:
+    for axis in range(len(power)):
+        plane.power[axis] = power[axis]
+        for band in range(len(power)):
+            plane.basis[axis, band] = basis[axis, band]
+
+
+@helper
+def set_temperature(plane: Plane, temp_k: float) -> float:
+    """Move the plane to this T_d. Returns ln of its prior, which `evaluate` leaves out."""
+    for band in range(len(plane.power)):
+        plane.base[1, band] = plane.bands[_TO_CMB, band] * seds.black_body(plane.bands[_FREQ, band], temp_k)
+    return -0.5 * plane.prior[PRECISION, 2] * (temp_k - plane.prior[MEAN, 2]) ** 2
+
+
+@helper
+def _prepare_side(plane: Plane, side: int, count: int) -> None:
+    """The SEDs of one side's nodes in the frame, and the sums over axes that involve no other node."""
+    n, scratch, sed, terms = len(plane.power), plane.scratch, plane.sed, plane.terms
+    for node in range(count):
+        beta = plane.beta[side, node]
+        for band in range(n):
+            scratch[0, band] = plane.base[side, band] * np.exp(beta * plane.bands[_LOG_SYNCHROTRON + side, band])
+        tail = tail_power = 0.0
+        for axis in range(n):
+            value = 0.0
+            for band in range(n):
+                value += plane.basis[axis, band] * scratch[0, band]
+            sed[side, axis, node] = value
+            if axis > 2:
+                tail += value * value
+                tail_power += value * value * plane.power[axis]
+        terms[side, _TAIL, node] = tail
+        terms[side, _TAIL_POWER, node] = tail_power
+        terms[side, _NORM, node] = tail + sed[side, 1, node] ** 2 + sed[side, 2, node] ** 2
+        terms[side, _PRIOR, node] = plane.prior[PRECISION, side] * (beta - plane.prior[MEAN, side]) ** 2
+
+
+@helper
+def evaluate(plane: Plane, rows: int, columns: int) -> None:
+    """Fill `log_post[:rows, :columns]` for the nodes in `beta`, up to a constant of the superpixel."""
+    for side in range(2):
+        _prepare_side(plane, side, columns if side else rows)
+    sed, terms, power, scratch = plane.sed, plane.terms, plane.power, plane.scratch
+    for i in range(rows):
+        for j in range(columns):
+            scratch[0, j] = scratch[1, j] = 0.0
+        for axis in range(3, len(power)):
+            s, s_power = sed[0, axis, i], sed[0, axis, i] * power[axis]
+            for j in range(columns):
+                scratch[0, j] += s * sed[1, axis, j]
+                scratch[1, j] += s_power * sed[1, axis, j]
+        s1, s2, ss_tail, ss = sed[0, 1, i], sed[0, 2, i], terms[0, _TAIL, i], terms[0, _NORM, i]
+        ss_power, prior, power1, power2 = terms[0, _TAIL_POWER, i], terms[0, _PRIOR, i], power[1], power[2]
+        for j in range(columns):
+            g1, g2, gg_tail, sg_tail = sed[1, 1, j], sed[1, 2, j], terms[1, _TAIL, j], scratch[0, j]
+            sg = sg_tail + s1 * g1 + s2 * g2
+            # The Gram determinant of s and g is a sum of squared 2×2 minors. The share of an axis that
+            # lies outside their span is the part of that sum which leaves the axis out.
+            with_1 = s1 * s1 * gg_tail - 2 * s1 * g1 * sg_tail + g1 * g1 * ss_tail
+            with_2 = s2 * s2 * gg_tail - 2 * s2 * g2 * sg_tail + g2 * g2 * ss_tail
+            neither = ss_tail * gg_tail - sg_tail * sg_tail
+            determinant = (s1 * g2 - s2 * g1) ** 2 + with_1 + with_2 + neither
+            missed = power1 * (with_2 + neither) + power2 * (with_1 + neither)
+            absorbed = terms[1, _NORM, j] * ss_power - 2 * sg * scratch[1, j] + ss * terms[1, _TAIL_POWER, j]
+            plane.log_post[i, j] = -0.5 * ((missed - absorbed) / determinant + prior + terms[1, _PRIOR, j])
+            plane.overlap[i, j] = sg
+
+
+@helper
+def weight_coefficients(plane: Plane, i: int, j: int, component: int) -> tuple[float, float]:
+    """(a, b) such that a·s + b·g are a component's weights (Alonso Eq. 26) on the axes after the CMB's.
+
+    For the CMB they are relative to a weight of 1 on axis 0; a foreground has no weight there.
+    """
+    ss, gg, sg = plane.terms[0, _NORM, i], plane.terms[1, _NORM, j], plane.overlap[i, j]
+    if component == 0:
+        on_s, on_g = -plane.sed[0, 0, i], -plane.sed[1, 0, j]
+    else:
+        on_s, on_g = 2.0 - component, component - 1.0
+    inverse = 1 / (ss * gg - sg * sg)
+    return (gg * on_s - sg * on_g) * inverse, (ss * on_g - sg * on_s) * inverse

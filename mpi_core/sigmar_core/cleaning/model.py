@@ -1,0 +1,45 @@
+"""The sky model that Bayesian cleaning fits: CMB, synchrotron and one dust component."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sigmar_core.arrays import Array
+from sigmar_core.physics import seds
+from sigmar_core.physics.units import cmb_to_rj
+
+COMPONENTS = ("cmb", "synchrotron", "dust")
+INDICES = ("beta_s", "beta_d", "temp_d")
+
+
+@dataclass(frozen=True)
+class Priors:
+    """Gaussians cut off at bounds, each field (3,) in the order of INDICES."""
+
+    mean: Array
+    sigma: Array
+    lower: Array
+    upper: Array
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Moments in each superpixel. A component's posterior mean in a pixel is its `weights` times the data."""
+
+    index_mean: Array  # (superpixel, 3)
+    index_cov: Array  # (superpixel, 3, 3)
+    weights: Array  # (superpixel, component, band)
+    weight_cov: Array  # (superpixel, component, band, band)
+    noise_variance: Array  # (superpixel, component): the posterior mean of Alonso's N_T
+    converged: Array  # (superpixel,)
+
+
+def mixing_matrix(freq_ghz: Array, indices: Array) -> Array:
+    """Alonso's F for indices (..., 3), as (..., band, 3): µK_CMB per unit of each of COMPONENTS.
+
+    The CMB is in µK_CMB, and the foregrounds are in µK_RJ at their reference frequencies.
+    """
+    beta_s, beta_d, temp_d = np.moveaxis(indices, -1, 0)[..., None]
+    to_rj = cmb_to_rj(freq_ghz)
+    synchrotron = seds.synchrotron(freq_ghz, beta_s) / to_rj
+    return np.stack([np.ones_like(synchrotron), synchrotron, seds.dust(freq_ghz, beta_d, temp_d) / to_rj], -1)

@@ -1,0 +1,39 @@
+"""Compiling hot loops with numba, once per machine."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from sigmar_core.folders import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reordering and fused multiply-adds let sums vectorize; NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+
+
+@cache
+def _kernel_folder() -> str:
+    """Numba checks only a kernel's own file, so name the cache after all that kernels may call."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    compiled = [text for path in sources if b"sigmar_core.compiled" in (text := path.read_bytes())]
+    return str(cache_folder() / "numba" / hashlib.sha256(b"".join(compiled)).hexdigest()[:16])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It is cached on disk and releases the GIL."""
+    config: Any = numba.config
+    theirs, config.CACHE_DIR = config.CACHE_DIR, _kernel_folder()
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    finally:
+        config.CACHE_DIR = theirs
+
+
+def helper(function: Function) -> Function:
+    """Let kernels call a function. Python callers still get the plain one."""
+    return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))

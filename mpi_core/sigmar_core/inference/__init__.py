@@ -1,0 +1,1 @@
+"""From a cleaned map to the tensor-to-scalar ratio."""

@@ -1,0 +1,62 @@
+"""Spin-0 pseudo-C_ℓ bandpowers on a cut sky (Alonso Eqs. 20–22; Hivon et al. 2002)."""
+
+from dataclasses import dataclass
+
+import ducc0
+import numpy as np
+
+from sigmar_core.arrays import Array
+from sigmar_core.physics import harmonics
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """Linear maps to bandpowers, (bin, ℓ) each: `decouple` from the pseudo-C_ℓ, `windows` from the true C_ℓ."""
+
+    edges: Array  # (bin + 1,): a bin holds edges[k] <= ℓ < edges[k + 1]
+    decouple: Array
+    windows: Array
+
+
+def coupling_matrix(mask: Array, lmax: int) -> Array:
+    """M such that the mean pseudo-C_ℓ of a map band-limited to `lmax` is M C, (ℓ, ℓ')."""
+    # Pixel sums with no iteration: they are exactly what the masked map is analysed with.
+    alm = harmonics.analysis(mask[None].astype(float), 2 * lmax)[0]
+    matrix = np.empty((1, lmax + 1, lmax + 1))
+    ducc0.misc.experimental.coupling_matrix_rect(harmonics.cross_spectrum(alm, alm)[None], (0,), matrix)
+    return matrix[0] * (2 * np.arange(lmax + 1) + 1)
+
+
+def bin_edges(ell_min: int, ell_max: int, delta_ell: int) -> Array:
+    """Edges of bins from `ell_min` to `ell_max` inclusive. The last bin takes any remainder."""
+    count = max((ell_max + 1 - ell_min) // delta_ell, 1)
+    return np.append(ell_min + delta_ell * np.arange(count), ell_max + 1)
+
+
+def estimator(coupling: Array, beam: Array, edges: Array) -> Estimator:
+    """Top-hat bandpowers with the mask and beam undone.
+
+    Guard bins cover the multipoles outside `edges` and are dropped after decoupling, so that power
+    there, such as large-scale foreground residuals, does not leak in on average.
+    """
+    lmax, width = len(coupling) - 1, edges[1] - edges[0]
+    below = bin_edges(2, edges[0] - 1, width)[:-1] if edges[0] > 2 else edges[:0]
+    above = bin_edges(edges[-1], lmax, width)[1:] if edges[-1] <= lmax else edges[:0]
+    every, ell = np.concatenate([below, edges, above]), np.arange(lmax + 1)
+    member = (every[:-1, None] <= ell) & (ell < every[1:, None])
+    average, response = member / np.diff(every)[:, None], coupling * beam**2
+    decouple = np.linalg.solve(average @ response @ member.T, average)[len(below) :][: len(edges) - 1]
+    return Estimator(edges, decouple, decouple @ response)
+
+
+def masked_b(polarization: Array, mask: Array, lmax: int) -> Array:
+    """Coefficients (nalm,) of the masked map of B, rotated from Q and U on the full sky (Alonso §II.4)."""
+    b_map = harmonics.synthesis(harmonics.analysis(polarization, lmax)[1:], harmonics.nside_of(mask))
+    return harmonics.analysis(b_map * mask, lmax)[0].astype(complex)
+
+
+def split_spectra(alms: Array) -> tuple[Array, Array]:
+    """From (split, nalm): the mean cross-spectrum of distinct splits, and the noise spectrum of their mean."""
+    splits, mean = len(alms), alms.mean(axis=0)
+    noise = sum(harmonics.cross_spectrum(part, part) for part in alms - mean) / (splits * (splits - 1))
+    return harmonics.cross_spectrum(mean, mean) - noise, noise

@@ -1,0 +1,1 @@
+"""One module per kind of task: read products, call the science, write a product."""

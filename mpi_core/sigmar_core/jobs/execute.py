@@ -1,0 +1,94 @@
+"""Running one task, the same way in a Ray actor and in an MPI job."""
+
+import importlib
+import io
+import logging
+import secrets
+import socket
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sigmar_core.jobs.task import Event, Task, library_version
+from sigmar_core.parallel.world import World
+from sigmar_core.products import markers
+from sigmar_core.products.arrays import Attempt, Product
+from sigmar_core.products.store import FORMAT, Store
+from sigmar_core.templates import MissingTemplate
+
+Facts = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a job's `run` gets. It returns facts: small values that every product downstream inherits."""
+
+    params: dict[str, Any]
+    inputs: dict[str, Product]
+    output: Attempt
+    world: World
+
+
+@contextmanager
+def _captured_log() -> Iterator[io.StringIO]:
+    text, logger = io.StringIO(), logging.getLogger("sigmar_core")
+    handler = logging.StreamHandler(text)
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield text
+    finally:
+        logger.removeHandler(handler)
+
+
+def execute(store: Store, task: Task, world: World) -> Event:
+    """Make and publish the task's product. Every rank of `world` calls this."""
+    if task.job.versions() != task.versions:
+        raise RuntimeError(f"this worker has {task.job.versions()}, but the plan was made for {task.versions}")
+    module = importlib.import_module(f"sigmar_core.jobs.{task.job.module}")
+    name = world.bcast(secrets.token_hex(8))
+    start = time.perf_counter()
+    inputs = {role: Product(store, key) for role, key in task.inputs.items()}
+    output = Attempt(store, task.key, name)
+    with _captured_log() as log:
+        own_facts = module.run(Context(task.params, inputs, output, world))
+    checksums = world.gather(output.checksums)
+    seconds = time.perf_counter() - start
+    if checksums is not None:
+        facts, lineage = {}, {task.key: [task.job.stage, seconds]}
+        for product in inputs.values():
+            facts |= product.facts
+            lineage |= product.marker["lineage"]
+        provenance = {
+            "format": FORMAT,
+            "key": task.key,
+            "job": task.job.module,
+            "job_version": task.job.version,
+            "params": task.params,
+            "inputs": task.inputs,
+            "versions": {"sigmar": library_version("sigmar"), **task.versions},
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "ranks": world.size,
+            "facts": facts | own_facts,
+        }
+        content = output.finish(provenance, {path: sums for part in checksums for path, sums in part.items()})
+        state = {"attempt": name, "lifetime": task.job.lifetime, "lineage": lineage}
+        markers.publish(store, provenance | content | state)
+    world.bcast(None)  # the next task may read this product
+    where = f"{world.size} MPI ranks" if task.job.mpi else "an actor"
+    return Event(task.key, "done", f"{seconds:.2f} s on {where} at {socket.gethostname()}\n{log.getvalue()}")
+
+
+def failure(task: Task, error: Exception, where: str) -> Event:
+    return Event(
+        task.key,
+        "failed",
+        log="".join(traceback.format_exception(error)),
+        error=f"{task.job.module} failed on {where}: {str(error) or type(error).__name__}",
+        damaged=(error.key, error.number) if isinstance(error, markers.DamagedProduct) else None,
+        bad_input=isinstance(error, MissingTemplate),
+    )

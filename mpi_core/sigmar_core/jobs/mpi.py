@@ -1,0 +1,64 @@
+"""The MPI entry point: every rank works through one batch of tasks, so start-up is paid once."""
+
+import json
+import os
+import socket
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from sigmar_core.jobs.task import Event, Task
+from sigmar_core.parallel.lifeline import exit_with_ancestors
+from sigmar_core.products.store import Store
+
+EVENT_PREFIX = "sigmar-event "
+_LAUNCHER_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
+
+
+def start_mpi() -> Any:
+    """The world communicator, after checking that the launcher and the library are the same MPI."""
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+    from mpi4py import MPI  # importing it starts MPI
+
+    world = MPI.COMM_WORLD
+    for name in _LAUNCHER_SIZES:
+        if int(os.environ.get(name, world.size)) != world.size:
+            sys.exit(
+                f"the launcher started {os.environ[name]} ranks, but MPI sees {world.size}: it belongs to "
+                f"another MPI. Use the mpirun beside {sys.executable}"
+            )
+    return world
+
+
+def run_batch(store: Store, tasks: Sequence[Task], world: Any, report: Callable[[Event], None]) -> None:
+    """Run tasks in order on all ranks. A rank that fails reports it and ends the whole job."""
+    from sigmar_core.jobs.execute import execute, failure  # loads BLAS, so only after the thread limits
+
+    for task in tasks:
+        if world.rank == 0:
+            report(Event(task.key, "started"))
+        try:
+            event = execute(store, task, world)
+        except Exception as error:
+            report(failure(task, error, f"rank {world.rank} of {world.size} at {socket.gethostname()}"))
+            world.Abort(1)
+        if world.rank == 0:
+            report(event)
+
+
+def _print_event(event: Event) -> None:
+    # One write, on a line of its own, so that other ranks' output cannot split it.
+    os.write(1, f"\n{EVENT_PREFIX}{json.dumps(asdict(event))}\n".encode())
+
+
+def main(location: str, batch: str) -> None:
+    exit_with_ancestors()
+    tasks = [Task.from_json(task) for task in json.loads(Path(batch).read_bytes())]
+    run_batch(Store(location), tasks, start_mpi(), _print_event)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,77 @@
+"""A task: one call of a job, named by all that decides its product. Nothing here imports science."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
+from importlib.metadata import version
+from typing import Any, Literal, Self
+
+
+def digest(value: Any, length: int) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, allow_nan=False).encode()).hexdigest()[:length]
+
+
+library_version = cache(version)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A module of this package with a `run(context)` function.
+
+    Raise `version` with any change to the numbers it makes, so that stored products are not reused.
+    Products are kept for ever (`permanent`), until `gc --all` (`cache`), or while needed (`transient`).
+    """
+
+    module: str
+    version: int
+    stage: Literal["simulate", "clean", "infer"]
+    mpi: bool = False
+    lifetime: Literal["permanent", "cache", "transient"] = "permanent"
+    libraries: tuple[str, ...] = ()
+
+    def versions(self) -> dict[str, str]:
+        return {name: library_version(name) for name in self.libraries}
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Estimates: seconds on one core, bytes of memory in one process, and bytes stored."""
+
+    seconds: float
+    memory: float
+    disk: float
+
+
+@dataclass(frozen=True)
+class Task:
+    job: Job
+    params: dict[str, Any]
+    inputs: dict[str, str]  # the key of the product in each role
+    versions: dict[str, str]
+    cost: Cost = field(compare=False)
+
+    @cached_property
+    def key(self) -> str:
+        content = [self.job.version, self.params, self.inputs, self.versions]
+        return f"{self.job.module}-{digest(content, 24)}"
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> Self:
+        job = Job(**{**value["job"], "libraries": tuple(value["job"]["libraries"])})
+        return cls(**{**value, "job": job, "cost": Cost(**value["cost"])})
+
+
+@dataclass(frozen=True)
+class Event:
+    """What became of a task. With `damaged` (a key and marker number), an input was at fault."""
+
+    key: str
+    status: Literal["started", "done", "failed"]
+    log: str = ""
+    error: str = ""
+    damaged: tuple[str, int] | None = None
+    bad_input: bool = False

@@ -1,0 +1,1 @@
+"""Sharing work among the ranks of a communicator."""

@@ -1,0 +1,24 @@
+"""Ranks must not outlive whoever started them."""
+
+import os
+import threading
+import time
+
+import psutil
+
+
+def exit_with_ancestors(generations: int = 2) -> None:
+    """End this process as soon as its launcher, or the launcher's own parent, is gone."""
+
+    def ancestors() -> list[int]:
+        # An orphan is adopted at once, so its line of parents changes even before the dead are reaped.
+        return [process.pid for process in psutil.Process().parents()[:generations]]
+
+    def watch(original: list[int]) -> None:
+        try:
+            while ancestors() == original:
+                time.sleep(0.2)
+        finally:
+            os._exit(1)
+
+    threading.Thread(target=watch, args=(ancestors(),), daemon=True).start()

@@ -1,0 +1,41 @@
+"""The ranks that share a task, and how its work is dealt among them."""
+
+from typing import Any, Protocol, TypeVar
+
+Part = TypeVar("Part")
+
+
+class World(Protocol):
+    """The part of an mpi4py communicator that jobs use."""
+
+    @property
+    def rank(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    def bcast(self, obj: Any) -> Any: ...
+    def gather(self, sendobj: Any) -> list[Any] | None: ...
+    def allgather(self, sendobj: Any) -> list[Any]: ...
+
+
+class Solo:
+    """A world of one, for tasks that run in a Ray actor with no MPI."""
+
+    rank, size = 0, 1
+
+    def bcast(self, obj: Any) -> Any:
+        return obj
+
+    def gather(self, sendobj: Any) -> list[Any]:
+        return [sendobj]
+
+    allgather = gather
+
+
+def share(count: int, world: World) -> range:
+    """This rank's items. They are dealt in turn, since neighbouring parts of the sky cost alike."""
+    return range(world.rank, count, world.size)
+
+
+def in_order(shares: list[list[Part]]) -> list[Part]:
+    """Undo `share` on gathered results, so that sums over them do not depend on the number of ranks."""
+    return [shares[item % len(shares)][item // len(shares)] for item in range(sum(map(len, shares)))]

@@ -1,0 +1,1 @@
+"""Units, spectra, harmonic transforms and random streams."""

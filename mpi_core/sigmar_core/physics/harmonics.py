@@ -1,0 +1,129 @@
+"""Spherical harmonic transforms of NESTED HEALPix maps. Coefficients are in healpy's order."""
+
+import math
+from functools import cache
+from typing import Any
+
+import ducc0
+import numpy as np
+
+from sigmar_core.arrays import Array
+from sigmar_core.physics.units import ARCMIN
+
+
+def nside_of(maps: Array) -> int:
+    return math.isqrt(maps.shape[-1] // 12)
+
+
+def lmax_of(alm: Array) -> int:
+    return (math.isqrt(8 * alm.shape[-1] + 1) - 3) // 2
+
+
+def band_limit(nside: int) -> int:
+    """The highest simulated ℓ. Above 2.5 Nside, E modes would alias into the B modes below 2.3 Nside."""
+    return 5 * nside // 2
+
+
+def pixelization(nside: int) -> Any:
+    return ducc0.healpix.Healpix_Base(nside, "NEST")
+
+
+def pixel_vectors(nside: int) -> Array:
+    """Unit vectors to the pixel centres, (npix, 3)."""
+    return pixelization(nside).pix2vec(np.arange(12 * nside**2))
+
+
+@cache
+def _rings(nside: int) -> dict[str, Array]:
+    return ducc0.healpix.Healpix_Base(nside, "RING").sht_info()
+
+
+@cache
+def _ring_of_nest(nside: int) -> Array:
+    return pixelization(nside).nest2ring(np.arange(12 * nside**2))
+
+
+@cache
+def _nest_of_ring(nside: int) -> Array:
+    return pixelization(nside).ring2nest(np.arange(12 * nside**2))
+
+
+def to_nested(maps: Array) -> Array:
+    return maps.take(_ring_of_nest(nside_of(maps)), axis=-1)
+
+
+def to_ring(maps: Array) -> Array:
+    return maps.take(_nest_of_ring(nside_of(maps)), axis=-1)
+
+
+@cache
+def ell_and_m(lmax: int) -> tuple[Array, Array]:
+    m, ell = np.triu_indices(lmax + 1)
+    return ell, m
+
+
+def synthesis(alm: Array, nside: int) -> Array:
+    """(1, nalm) to a scalar map (1, npix), or E and B (2, nalm) to Q and U (2, npix)."""
+    spin = 2 * (len(alm) - 1)
+    return to_nested(ducc0.sht.synthesis(alm=alm, lmax=lmax_of(alm), spin=spin, **_rings(nside)))
+
+
+def analysis(maps: Array, lmax: int, iterations: int = 0) -> Array:
+    """The inverse of `synthesis` by pixel sums, refined by Jacobi iterations."""
+    nside, spin = nside_of(maps), 2 * (len(maps) - 1)
+    alm = ducc0.sht.adjoint_synthesis(map=to_ring(maps), lmax=lmax, spin=spin, **_rings(nside))
+    alm *= 4 * np.pi / maps.shape[-1]
+    for _ in range(iterations):
+        alm += analysis(maps - synthesis(alm, nside), lmax)
+    return alm
+
+
+def spin_groups(stokes: str) -> list[slice]:
+    """The rows of a "QU" or "TQU" map that transform, and are cleaned, together."""
+    return [slice(0, 1), slice(1, 3)] if stokes == "TQU" else [slice(0, 2)]
+
+
+def filtered(alm: Array, window: Array) -> Array:
+    """Coefficients times a function of ℓ."""
+    return alm * window[ell_and_m(lmax_of(alm))[0]].astype(alm.real.dtype)
+
+
+def cross_spectrum(first: Array, second: Array) -> Array:
+    """C_ℓ of two sets of coefficients, (nalm,) each."""
+    lmax = lmax_of(first)
+    ell, m = ell_and_m(lmax)
+    power = np.where(m == 0, 1.0, 2.0) * (first.real * second.real + first.imag * second.imag)
+    return np.bincount(ell, power) / (2 * np.arange(lmax + 1) + 1)
+
+
+def unit_alm(rng: np.random.Generator, lmax: int) -> Array:
+    """Gaussian coefficients with C_ℓ = 1. They are drawn ℓ by ℓ, so a higher lmax only adds modes."""
+    ell, m = ell_and_m(lmax)
+    alm = rng.standard_normal(2 * len(ell)).view(complex)[ell * (ell + 1) // 2 + m] * np.sqrt(0.5)
+    alm[: lmax + 1] = np.sqrt(2) * alm[: lmax + 1].real
+    return alm
+
+
+def gaussian_beam(fwhm_arcmin: float, lmax: int) -> Array:
+    ell = np.arange(lmax + 1)
+    return np.exp(-ell * (ell + 1) * (fwhm_arcmin * ARCMIN) ** 2 / (16 * np.log(2)))
+
+
+def smooth(maps: Array, fwhm_arcmin: float) -> Array:
+    """Convolve a scalar or Q/U map with a Gaussian beam."""
+    nside = nside_of(maps)
+    lmax = 3 * nside - 1
+    beam = gaussian_beam(fwhm_arcmin, lmax)
+    # Only the change goes through the transforms, so a narrow beam does not band-limit the map.
+    return beam[-1] * maps + synthesis(filtered(analysis(maps, lmax, 1), beam - beam[-1]), nside)
+
+
+def resample(maps: Array, nside: int) -> Array:
+    """A scalar or Q/U map at another resolution, exact up to ℓ = 2 Nside of the coarser one."""
+    if nside == nside_of(maps):
+        return maps
+    coarser = min(nside, nside_of(maps))
+    # A sharp cut would ring from the Galactic plane across the clean sky.
+    taper = np.sin(np.pi / 2 * np.clip(3 - np.arange(3 * coarser) / coarser, 0, 1)) ** 2
+    offset = maps.mean() if len(maps) == 1 else 0.0
+    return offset + synthesis(filtered(analysis(maps - offset, 3 * coarser - 1, 3), taper), nside)

@@ -1,0 +1,11 @@
+"""Random streams named by what they are for, never by who draws them."""
+
+import hashlib
+
+import numpy as np
+
+
+def stream(*name: int | str) -> np.random.Generator:
+    """The generator with this name, such as (seed, realization, "noise", band, split, "Q", tile)."""
+    digest = hashlib.sha256(repr(name).encode()).digest()
+    return np.random.Generator(np.random.PCG64(int.from_bytes(digest)))

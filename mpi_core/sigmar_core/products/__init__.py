@@ -1,0 +1,1 @@
+"""Content-addressed Zarr products in an object store."""

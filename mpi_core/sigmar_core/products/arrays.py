@@ -1,0 +1,98 @@
+"""Writing and reading a product's Zarr arrays.
+
+Chunks are uncompressed (noise does not compress), so they go straight between numpy and obstore. That takes
+a fifth of the time of zarr-python's codec pipeline, and lets each chunk be checked against the marker.
+"""
+
+import math
+import zlib
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from obstore.exceptions import GenericError
+
+from sigmar_core.arrays import Array
+from sigmar_core.products import markers
+from sigmar_core.products.layout import Layout
+from sigmar_core.products.store import Store
+
+
+class Attempt:
+    """One try at making a product. Several ranks may write to it, each its own chunks."""
+
+    def __init__(self, store: Store, key: str, name: str) -> None:
+        self.store, self.prefix = store, markers.attempt_prefix(key, name)
+        self.layouts: dict[str, Layout] = {}
+        self.checksums: dict[str, list[int]] = {}
+
+    def declare(self, name: str, layout: Layout) -> None:
+        self.layouts[name] = layout
+
+    def write(self, name: str, values: Array, at: tuple[int, ...] = (), block: int = 0) -> None:
+        """Write the chunk, or the whole shard, at an outer index."""
+        layout = self.layouts[name]
+        count = layout.blocks if layout.sharded else 1
+        size = math.prod(layout.chunk) * np.dtype(layout.dtype).itemsize
+        index = np.array([(size * k, size) for k in range(count)] if layout.sharded else [], "<u8")
+        content = np.empty(count * size + index.nbytes, np.uint8)
+        chunks = content[: count * size].view(layout.dtype).reshape(count, *layout.chunk)
+        chunks[...] = np.moveaxis(values.reshape(*layout.chunk[:-1], count, layout.chunk[-1]), -2, 0)
+        content[count * size :] = index.ravel().view(np.uint8)
+        if not np.isfinite(chunks).all():
+            raise FloatingPointError(f"{name} holds values that are not finite")
+        path = layout.path(name, at, block)
+        self.checksums[path] = [zlib.crc32(chunk.data) for chunk in chunks]
+        self.store.put(f"{self.prefix}/{path}", content.data)
+
+    def put(self, name: str, values: Array, dims: tuple[str, ...], **attrs: Any) -> None:
+        """Declare and write an array of one chunk."""
+        self.declare(name, Layout(dict(zip(dims, values.shape, strict=True)), values.dtype.name, attrs=attrs))
+        self.write(name, values)
+
+    def finish(self, provenance: dict[str, Any], checksums: dict[str, list[int]]) -> dict[str, Any]:
+        """Write the Zarr metadata, given every rank's checksums. Returns what the marker lists."""
+        for name, layout in self.layouts.items():
+            written = sum(len(sums) for path, sums in checksums.items() if path.startswith(f"{name}/"))
+            if written != math.prod(layout.shape[: layout.outer]) * layout.blocks:
+                raise RuntimeError(f"{name} was not written in full")
+            self.store.put_json(f"{self.prefix}/{name}/zarr.json", layout.metadata())
+        group = {"zarr_format": 3, "node_type": "group", "attributes": provenance}
+        self.store.put_json(f"{self.prefix}/zarr.json", group)
+        return {"arrays": {name: asdict(layout) for name, layout in self.layouts.items()}, "checksums": checksums}
+
+
+class Product:
+    """A published product. Every read is checked against its marker."""
+
+    def __init__(self, store: Store, key: str) -> None:
+        marker = markers.find(store, key)
+        if marker is None:
+            raise markers.DamagedProduct(key, 0, "is not in the store")
+        self.store, self.key, self.marker = store, key, marker
+        self.prefix = markers.attempt_prefix(key, marker["attempt"])
+        self.facts: dict[str, Any] = marker["facts"]
+        self.layouts = {name: Layout(**layout) for name, layout in marker["arrays"].items()}
+
+    def read(self, name: str, at: tuple[int, ...] = (), block: int | None = None) -> Array:
+        """The array under leading outer indices `at`: all of it, or one block of the last axis."""
+        layout = self.layouts[name]
+        blocks = range(layout.blocks) if block is None else range(block, block + 1)
+        rest = layout.shape[len(at) : layout.outer]
+        values = np.empty((*rest, *layout.chunk[:-1], len(blocks), layout.chunk[-1]), layout.dtype)
+        for index in np.ndindex(rest):
+            for place, number in enumerate(blocks):
+                values[index][..., place, :] = self._chunk(name, (*at, *index), number)
+        return values.reshape(*values.shape[:-2], -1)
+
+    def _chunk(self, name: str, at: tuple[int, ...], block: int) -> Array:
+        layout = self.layouts[name]
+        path, place = layout.path(name, at, block), block if layout.sharded else 0
+        size = math.prod(layout.chunk) * np.dtype(layout.dtype).itemsize
+        try:
+            content = self.store.objects.get_range(f"{self.prefix}/{path}", start=place * size, length=size)
+        except (FileNotFoundError, GenericError):  # the second is a range past the end
+            raise markers.DamagedProduct(self.key, self.marker["number"], f"has lost {path}") from None
+        if zlib.crc32(content) != self.marker["checksums"][path][place]:
+            raise markers.DamagedProduct(self.key, self.marker["number"], f"fails its checksum in {path}")
+        return np.frombuffer(content, layout.dtype).reshape(layout.chunk)

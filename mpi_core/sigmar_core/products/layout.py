@@ -1,0 +1,73 @@
+"""How an array is cut into Zarr v3 chunks."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+_LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
+_BLOCK_NSIDE = 128  # a block of 128² pixels across all bands fits a processor's cache
+
+
+def block_count(nside: int) -> int:
+    """The number of coarse superpixels into which maps are chunked."""
+    return 12 * max(nside // _BLOCK_NSIDE, 1) ** 2
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A chunk is one index of each `outer` axis, all of the middle axes, and one block of the last.
+
+    When `sharded`, the blocks of one outer index share an object and are written together.
+    """
+
+    dims: dict[str, int]
+    dtype: str = "float64"
+    outer: int = 0
+    blocks: int = 1
+    sharded: bool = False
+    attrs: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.dims.values())
+
+    @property
+    def chunk(self) -> tuple[int, ...]:
+        """The shape of a chunk without its outer axes."""
+        return (*self.shape[self.outer : -1], self.shape[-1] // self.blocks)
+
+    def path(self, name: str, at: tuple[int, ...], block: int) -> str:
+        """The object that holds a chunk."""
+        index = (*at, *[0] * (len(self.chunk) - 1), 0 if self.sharded else block)
+        return f"{name}/c." + ".".join(map(str, index))
+
+    def metadata(self) -> dict[str, Any]:
+        """The array's zarr.json."""
+        ones = [1] * self.outer
+        grid, codec = [*ones, *self.chunk], _LITTLE_ENDIAN
+        if self.sharded:
+            inner = {"chunk_shape": grid, "codecs": [codec], "index_codecs": [codec], "index_location": "end"}
+            grid, codec = [*ones, *self.shape[self.outer :]], {"name": "sharding_indexed", "configuration": inner}
+        return {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": self.shape,
+            "dimension_names": list(self.dims),
+            "data_type": self.dtype,
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": grid}},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            # Other readers cannot see the marker, so for them a lost chunk at least is not zeros.
+            "fill_value": "NaN" if self.dtype.startswith("float") else False,
+            "codecs": [codec],
+            "attributes": self.attrs,
+        }
+
+
+def map_layout(outer: dict[str, int], nside: int, stokes: str, sharded: bool, **attrs: Any) -> Layout:
+    """HEALPix maps (*outer, stokes, pixel) in float32."""
+    attrs = {"units": "uK_CMB", **healpix_attrs(nside), "polarization": "COSMO", "stokes": stokes, **attrs}
+    dims = {**outer, "stokes": len(stokes), "pixel": 12 * nside**2}
+    return Layout(dims, "float32", len(outer), block_count(nside), sharded, attrs)
+
+
+def healpix_attrs(nside: int) -> dict[str, Any]:
+    return {"nside": nside, "ordering": "NESTED", "frame": "galactic"}

@@ -1,0 +1,62 @@
+"""Commit markers. A product exists only once a marker names the attempt that holds it.
+
+Markers of one key are numbered and create-only, and the highest one counts. A marker with no attempt
+retracts the one before it, so that a damaged product is made again.
+"""
+
+from typing import Any
+
+from sigmar_core.products.store import Store
+
+Marker = dict[str, Any]
+
+
+class DamagedProduct(Exception):
+    """A product that a task needs is missing, or differs from its marker."""
+
+    def __init__(self, key: str, number: int, reason: str) -> None:
+        super().__init__(key, number, reason)
+        self.key, self.number, self.reason = key, number, reason
+
+    def __str__(self) -> str:
+        return f"product {self.key} {self.reason}"
+
+
+def attempt_prefix(key: str, attempt: str) -> str:
+    return f"products/{key}/{attempt}.zarr"
+
+
+def _path(key: str, number: int) -> str:
+    return f"markers/{key}/{number:06d}.json"
+
+
+def latest(store: Store, key: str) -> Marker:
+    """The highest marker of a key. Its `attempt` is None unless the product exists."""
+    paths = store.paths(f"markers/{key}")
+    return (paths and store.get_json(paths[-1])) or {"number": 0, "attempt": None}
+
+
+def find(store: Store, key: str) -> Marker | None:
+    marker = latest(store, key)
+    return marker if marker["attempt"] else None
+
+
+def publish(store: Store, marker: Marker) -> bool:
+    """Make an attempt the product. If another was first, delete this one and return False."""
+    key, before = marker["key"], latest(store, marker["key"])
+    number = before["number"] + 1
+    if not before["attempt"] and store.create_json(_path(key, number), {**marker, "number": number}):
+        return True
+    store.delete_under(attempt_prefix(key, marker["attempt"]))
+    return False
+
+
+def retract(store: Store, key: str, number: int) -> None:
+    """Withdraw marker `number`. This does nothing if the product has been replaced or deleted since."""
+    if number and latest(store, key)["number"] == number:
+        store.create_json(_path(key, number + 1), {"key": key, "number": number + 1, "attempt": None})
+
+
+def delete(store: Store, key: str) -> int:
+    """Remove a product, markers first so that no reader trusts half of it. Returns the bytes freed."""
+    return store.delete_under(f"markers/{key}") + store.delete_under(f"products/{key}")

@@ -1,0 +1,81 @@
+"""Which products may be deleted: those that no pin keeps and no running work has leased."""
+
+import re
+import secrets
+import threading
+import time
+from collections.abc import Iterable
+from typing import Self
+
+from sigmar_core.products import markers
+from sigmar_core.products.store import Store
+
+LEASE_SECONDS = 300.0
+_PRODUCT_OBJECT = re.compile(r"products/([a-z_]+-[0-9a-f]{24})/([0-9a-f]{16})\.zarr/")
+
+
+class Lease:
+    """Protects products, finished or not, while it is held. It lapses by itself if its holder dies."""
+
+    def __init__(self, store: Store, keys: Iterable[str]) -> None:
+        self._store, self._keys = store, sorted(keys)
+        self._path = f"leases/{secrets.token_hex(8)}.json"
+        self._released = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._renew()
+        self._renewer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._released.set()
+        self._renewer.join()
+        self._store.delete(self._path)
+
+    def _renew(self) -> None:
+        self._store.put_json(self._path, {"expires": time.time() + LEASE_SECONDS, "keys": self._keys})
+
+    def _keep_renewing(self) -> None:
+        while not self._released.wait(LEASE_SECONDS / 5):
+            self._renew()
+
+    def discard(self, keys: Iterable[str]) -> None:
+        """Delete products that the holder has finished with, unless someone else wants them."""
+        for key in set(keys) - _leased(self._store, self._path) - _pinned(self._store):
+            markers.delete(self._store, key)
+
+
+def pin(store: Store, key: str) -> None:
+    store.put(f"pins/{key}", b"")
+
+
+def _pinned(store: Store) -> set[str]:
+    return {path.removeprefix("pins/") for path in store.paths("pins")}
+
+
+def _leased(store: Store, ignore: str = "") -> set[str]:
+    leases = (store.get_json(path) for path in store.paths("leases") if path != ignore)
+    return {key for lease in leases if lease and lease["expires"] > time.time() for key in lease["keys"]}
+
+
+def collect(store: Store, all_maps: bool = False) -> int:
+    """Delete abandoned attempts and maps that nothing keeps, or all maps. Returns the bytes freed."""
+    attempts: dict[str, set[str]] = {}
+    for match in filter(None, map(_PRODUCT_OBJECT.match, store.paths("products"))):
+        attempts.setdefault(match[1], set()).add(match[2])
+    # Read after the attempts: a writer takes its lease before it makes one.
+    leased, pinned, freed = _leased(store), _pinned(store), 0
+    for key in attempts.keys() - leased:
+        marker = markers.find(store, key)
+        lifetime = marker and marker["lifetime"]
+        if (lifetime == "transient" and key not in pinned) or (all_maps and lifetime in ("transient", "cache")):
+            store.delete(f"pins/{key}")
+            freed += markers.delete(store, key)
+        else:
+            for attempt in attempts[key] - {marker and marker["attempt"]}:
+                freed += store.delete_under(markers.attempt_prefix(key, attempt))
+    for path in store.paths("leases"):
+        if (lease := store.get_json(path)) and lease["expires"] < time.time():
+            store.delete(path)
+    return freed

@@ -1,0 +1,1 @@
+"""What is on the sky, and which part of it a survey sees."""

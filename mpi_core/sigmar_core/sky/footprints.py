@@ -1,0 +1,76 @@
+"""Survey footprints as boolean NESTED maps in the Galactic frame."""
+
+import heapq
+
+import healpy as hp
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from sigmar_core.arrays import Array
+from sigmar_core.physics import harmonics
+
+RANKING_FREQ_GHZ = 100.0
+RANKING_NSIDE = 64
+_RANKING_FWHM_DEG = 20.0
+
+
+def cap(nside: int, f_sky: float, lon_deg: float, lat_deg: float) -> Array:
+    """The pixels whose centres lie in a spherical cap around a Galactic position."""
+    return harmonics.pixel_vectors(nside) @ hp.ang2vec(lon_deg, lat_deg, lonlat=True) >= 1 - 2 * f_sky
+
+
+def declination_deg(nside: int) -> Array:
+    celestial_pole = hp.Rotator(coord="CG")([0.0, 0.0, 1.0])
+    return np.degrees(np.arcsin(np.clip(harmonics.pixel_vectors(nside) @ celestial_pole, -1, 1)))
+
+
+def contamination(polarization: Array, nside: int) -> Array:
+    """The polarized intensity of Q and U (2, any npix), smoothed over 20°, at `nside` (Alonso §III.2.1)."""
+    lmax = 40
+    alm = harmonics.analysis(np.hypot(*polarization)[None], lmax)
+    beam = harmonics.gaussian_beam(60 * _RANKING_FWHM_DEG, lmax)
+    return harmonics.synthesis(harmonics.filtered(alm, beam), nside)[0]
+
+
+def cleanest(level: Array, visible: Array, f_sky: float) -> Array:
+    """The first connected visible region to reach `f_sky` as a threshold on `level` rises."""
+    nside = harmonics.nside_of(level)
+    order = np.flatnonzero(visible)
+    order = order[np.argsort(level[order], kind="stable")]
+    wanted = min(max(round(f_sky * len(level)), 1), len(order))
+    rank = np.full(len(level), len(order))
+    rank[order] = np.arange(len(order))
+    # healpy lists the neighbours that share a side at even places.
+    neighbours = rank[hp.get_all_neighbours(nside, order, nest=True)[::2]]
+    own = np.broadcast_to(np.arange(len(order)), neighbours.shape)
+    later, earlier = own.T[(neighbours < own).T], neighbours.T[(neighbours < own).T]
+
+    def largest_region(count: int) -> Array:
+        """The ranks in the largest connected part of the `count` cleanest pixels."""
+        links = np.searchsorted(later, count)
+        graph = coo_array((np.ones(links, bool), (later[:links], earlier[:links])), shape=(count, count))
+        labels = connected_components(graph, directed=False)[1]
+        return np.flatnonzero(labels == np.bincount(labels).argmax())
+
+    low, high = wanted, len(order)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if len(largest_region(middle)) >= wanted else (middle + 1, high)
+    region = largest_region(low)
+    if len(region) > wanted:  # two basins have just merged
+        region = _flood(neighbours, region[0], wanted)
+    mask = np.zeros(len(level), bool)
+    mask[order[region]] = True
+    return mask
+
+
+def _flood(neighbours: Array, start: int, count: int) -> Array:
+    """Grow a region from `start`, always by the lowest-ranked pixel on its border."""
+    border, seen, region = [int(start)], {int(start)}, []
+    while len(region) < count:
+        region.append(heapq.heappop(border))
+        for pixel in set(neighbours[:, region[-1]].tolist()) - seen:
+            seen.add(pixel)
+            heapq.heappush(border, pixel)
+    return np.array(region)

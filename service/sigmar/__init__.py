@@ -1,0 +1,29 @@
+"""Forecasts of the tensor-to-scalar ratio from simulated CMB surveys."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sigmar.errors import BadInput, RunFailed
+
+if TYPE_CHECKING:
+    from sigmar.catalog.index import Catalog
+    from sigmar.report.export import export, open_product
+    from sigmar.report.page import write_report
+    from sigmar.runner.submission import run
+
+__all__ = ["BadInput", "Catalog", "RunFailed", "export", "open_product", "run", "write_report"]
+
+_HOMES = {
+    "Catalog": "catalog.index",
+    "export": "report.export",
+    "open_product": "report.export",
+    "run": "runner.submission",
+    "write_report": "report.page",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use: the command line should not pay for all of this to print its help."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sigmar' has no attribute {name!r}")
+    return getattr(import_module(f"sigmar.{_HOMES[name]}"), name)

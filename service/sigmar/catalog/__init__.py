@@ -1,0 +1,1 @@
+"""Results: their records in the store, and the index that is built from them."""

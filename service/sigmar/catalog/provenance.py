@@ -1,0 +1,20 @@
+"""All that is known of one run."""
+
+from typing import Any
+
+from sigmar.catalog import records
+from sigmar.catalog.index import Catalog, Row
+from sigmar_core.products import markers
+
+
+def provenance(catalog: Catalog, row: Row) -> dict[str, Any]:
+    """The row, with the versions and input files behind it, and where its first realization's products are."""
+    described = {key: value for key, value in row.items() if key != "position"}
+    if result := records.read_result(catalog.store, row["run_id"]):
+        products = {}
+        for role, key in result["products"].items():
+            marker = markers.find(catalog.store, key)
+            folder = marker and str(catalog.store.folder / markers.attempt_prefix(key, marker["attempt"]))
+            products[role] = {"key": key, "zarr": folder}
+        described |= {"versions": result["versions"], "templates": result["templates"], "products": products}
+    return described

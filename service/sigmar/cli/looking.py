@@ -1,0 +1,85 @@
+"""Commands that look at finished runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from sigmar.cli import options, output
+from sigmar.errors import BadInput
+
+
+def results(
+    where: Annotated[
+        list[str] | None, Option(metavar="CONDITION", help="Such as 'sigma_r<1e-3' or 'cleaning.nside_beta=16'.")
+    ] = None,
+    sort: Annotated[str | None, Option(metavar="KEY", help="Ascending; --sort=-KEY descends.")] = None,
+    limit: Annotated[int | None, Option(min=1, help="Print at most this many runs.")] = None,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    as_json: options.Json = False,
+    store: options.Store = None,
+) -> None:
+    """Query the catalog."""
+    from sigmar.catalog.index import Catalog
+
+    if as_csv and as_json:
+        raise BadInput("choose one of --csv and --json")
+    catalog = Catalog(store)
+    rows = catalog.query(where or (), sort, limit)
+    if not rows:
+        output.note(f"no {'such ' * bool(where)}runs in {catalog.store.folder}")
+    if as_json:
+        output.print_json(rows)
+    elif rows:
+        (output.print_csv if as_csv else output.print_rows)(rows)
+
+
+def show(run: options.RunName, as_json: options.Json = False, store: options.Store = None) -> None:
+    """Print a run's result and provenance: its resolved manifest, versions and products."""
+    import yaml
+
+    from sigmar.catalog.index import Catalog
+    from sigmar.catalog.provenance import provenance
+
+    catalog = Catalog(store)
+    described = provenance(catalog, catalog.one(run))
+    if as_json:
+        output.print_json(described)
+    else:
+        print(yaml.safe_dump(described, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110), end="")
+
+
+def logs(run: options.RunName, store: options.Store = None) -> None:
+    """Print the log of every task that was run for a run."""
+    from sigmar.catalog import records
+    from sigmar.catalog.index import Catalog
+
+    catalog = Catalog(store)
+    if text := records.read_logs(catalog.store, catalog.one(run)["run_id"]):
+        print(text, end="")
+    else:
+        output.note("this run only reused stored products")
+
+
+def report(
+    run: options.RunName,
+    out: Annotated[Path | None, Option("--out", "-o", help="The file to write. [RUN.html]")] = None,
+    store: options.Store = None,
+) -> None:
+    """Write one self-contained HTML file with plots, for a run or a whole sweep."""
+    from sigmar.report.page import write_report
+
+    print(write_report(run, out, store=store))
+
+
+def export(
+    run: options.RunName,
+    out: Annotated[Path | None, Option("--out", "-o", help="The folder to write. [named after the run]")] = None,
+    realization: Annotated[int, Option(min=0, help="Whose maps; others than 0 need `keep: maps`.")] = 0,
+    store: options.Store = None,
+) -> None:
+    """Write a run's maps as FITS, and its bandpowers and fits as tables."""
+    from sigmar.report.export import export
+
+    for path in export(run, out, realization=realization, store=store):
+        print(path)

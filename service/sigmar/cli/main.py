@@ -1,0 +1,56 @@
+"""The `sigmar` command."""
+
+import signal
+import sys
+
+import typer
+
+from sigmar.cli import housekeeping, looking, running
+from sigmar.errors import BadInput, RunFailed
+
+app = typer.Typer(
+    help="Forecast how well a CMB survey measures the tensor-to-scalar ratio r. Try `sigmar run quickstart`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    *(running.run, running.plan),
+    *(looking.results, looking.show, looking.logs, looking.report, looking.export),
+    *(housekeeping.init, housekeeping.schema, housekeeping.templates, housekeeping.gc, housekeeping.reindex),
+    running.mpi,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("sigmar"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True)) -> None:
+    pass
+
+
+def main() -> None:
+    """Exit codes: 0 done, 1 a run failed, 2 bad input, 130 interrupted."""
+    from sigmar_core.products.markers import DamagedProduct
+    from sigmar_core.products.store import StoreError
+
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        app()
+    except (BadInput, StoreError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except RunFailed as error:
+        sys.exit(f"{error}\n`sigmar logs RUN` has the details. Running the same command again resumes.")
+    except (DamagedProduct, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,25 @@
+"""The errors that users see."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+
+class BadInput(ValueError):
+    """Something the user gave cannot be used. The message says where, and what to do."""
+
+
+class RunFailed(RuntimeError):
+    """At least one run failed. `rows` holds every run, the finished ones included."""
+
+    def __init__(self, rows: list[dict[str, Any]]) -> None:
+        errors = {f"run {row['run_id']}: {row['error']}" for row in rows if row["status"] != "done"}
+        super().__init__("\n".join(sorted(errors)))
+        self.rows = rows
+
+
+def suggestion(word: object, choices: Iterable[str]) -> str:
+    """The cure for a word that is not among the choices."""
+    known = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(word).lower(), known, n=1)
+    return f"did you mean `{known[nearest[0]]}`?" if nearest else f"choose from {', '.join(known.values())}"

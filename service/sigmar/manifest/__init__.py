@@ -1,0 +1,1 @@
+"""Reading a manifest, checking it and resolving it into runs."""

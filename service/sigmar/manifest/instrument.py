@@ -1,0 +1,68 @@
+"""The `instrument` section."""
+
+import math
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from sigmar.manifest.section import Problem, Section
+
+MAX_BANDS = 64
+
+# Alonso Table 2: the beam, and each band's depth in µK_RJ·arcmin, in intensity, if it covered the full sky.
+# The paper gives no beam for S4; 3′ is ours.
+_PRESETS = {
+    "alonso_s3": (1.4, {28: 171, 41: 152, 90: 14.2, 150: 8.9, 230: 16.5, 353: 24}),
+    "alonso_s4": (3.0, {30: 29, 40: 29, 85: 4.7, 95: 3.7, 145: 3.5, 155: 3.4, 215: 5.2, 270: 4.5}),
+}
+_PLANCK_GHZ = 353
+
+
+class Band(Section):
+    freq_ghz: float = Field(ge=1, le=1000)
+    depth_p: float = Field(gt=0, description="Noise in Q or U of the full data set, in µK·arcmin.")
+    depth_t: float | None = Field(None, gt=0, description="Noise in T; depth_p/√2 by default.")
+    fwhm_arcmin: float = Field(0.0, ge=0, le=1200, description="The Gaussian beam.")
+    external: bool = Field(False, description="Another survey's map, whose depth does not follow the area.")
+
+
+class Instrument(Section):
+    """Either a preset or a list of bands."""
+
+    preset: Literal["alonso_s3", "alonso_s4"] | None = None
+    bands: list[Band] = Field([], max_length=MAX_BANDS)
+    depth_unit: Literal["uK_CMB", "uK_RJ"] = Field("uK_CMB", description="Of the depths in `bands`.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.preset) == bool(self.bands):
+            raise Problem("", "give either `preset` or `bands`, and not both")
+        if self.preset and "depth_unit" in self.model_fields_set:
+            raise Problem("depth_unit", "applies only to `bands`; remove it")
+        for number, band in enumerate(self.bands):
+            if band.fwhm_arcmin != self.bands[0].fwhm_arcmin:
+                raise Problem(
+                    f"bands.{number}.fwhm_arcmin",
+                    f"differs from the first band's {self.bands[0].fwhm_arcmin:g}; give all bands one beam",
+                )
+        return self
+
+    @property
+    def fwhm_arcmin(self) -> float:
+        return self.bands[0].fwhm_arcmin
+
+    def resolved(self, area_ratio: float) -> Self:
+        """Explicit bands, with the same observing time spread over `area_ratio` times the area."""
+        bands = self.bands
+        if self.preset:
+            fwhm, depths = _PRESETS[self.preset]
+            bands = [
+                Band(freq_ghz=freq, depth_p=math.sqrt(2) * depth, fwhm_arcmin=fwhm, external=freq == _PLANCK_GHZ)
+                for freq, depth in depths.items()
+            ]
+        scaled = []
+        for band in bands:
+            scale = 1.0 if band.external else math.sqrt(area_ratio)
+            depth_t = band.depth_t or band.depth_p / math.sqrt(2)
+            scaled.append(band.model_copy(update={"depth_p": scale * band.depth_p, "depth_t": scale * depth_t}))
+        return type(self)(bands=scaled, depth_unit="uK_RJ" if self.preset else self.depth_unit)

@@ -1,0 +1,100 @@
+"""From what the user wrote to fully specified runs, with their input files found and hashed."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sigmar.errors import BadInput
+from sigmar.manifest import document as documents
+from sigmar.manifest.document import Document
+from sigmar.manifest.pysm_presets import template_hashes
+from sigmar.manifest.section import Problem, validate
+from sigmar.manifest.settings import Settings
+from sigmar.manifest.shipped import find_manifest
+from sigmar.manifest.sky import OWN_MODELS
+from sigmar.manifest.survey import Cleanest, Survey
+from sigmar.manifest.sweep import Sweep, parse_override
+from sigmar_core.templates import MissingTemplate
+
+MAX_SKIES = 200_000  # runs times realizations
+
+Manifest = str | Path | Mapping[str, Any]
+Overrides = Sequence[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    params: dict[str, Any]  # the swept values
+    settings: Settings
+    templates: dict[str, dict[str, str]]  # for each PySM preset, the hash of each of its files
+
+
+def resolve(manifest: Manifest, overrides: Overrides = ()) -> list[Run]:
+    """The runs of a manifest: a file, a shipped name or a dictionary. Raises BadInput before any compute."""
+    document, default_name = _load(manifest)
+    if isinstance(overrides, Mapping):
+        overrides = [f"{key}={_as_yaml(value)}" for key, value in overrides.items()]
+    sweep = Sweep(document, [parse_override(text) for text in overrides])
+    written = [(params, each, validate(Settings, each)) for params, each in sweep]
+    if sum(settings.realizations for *_, settings in written) > MAX_SKIES:
+        raise document.error(("sweep",), f"runs times realizations passes the limit of {MAX_SKIES:,}; split it")
+    area_swept = len({settings.survey.footprint.sky_share for *_, settings in written}) > 1
+    runs, hashes = [], _Hashes()
+    for params, each, settings in written:
+        try:
+            settings = settings.resolved(_reference_f_sky(sweep.base, settings, area_swept))
+            runs.append(Run(settings.name or default_name, params, settings, hashes.of(settings)))
+        except Problem as problem:
+            raise each.error(problem.path, str(problem)) from None
+    return runs
+
+
+def _as_yaml(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item))
+
+
+def _load(manifest: Manifest) -> tuple[Document, str]:
+    if isinstance(manifest, Mapping):
+        return documents.parse(_as_yaml(dict(manifest)), "manifest", numbered=False), "unnamed"
+    path = find_manifest(manifest)
+    try:
+        with path.open("rb") as file:
+            return documents.parse(file.read(documents.MAX_BYTES + 1), str(manifest)), path.stem
+    except OSError as error:
+        raise BadInput(f"{manifest}: cannot be read: {error.strerror}") from None
+
+
+def _reference_f_sky(base: Document, settings: Settings, area_swept: bool) -> float | None:
+    """The area written outside the sweep, if the depths are tied to it."""
+    hold = settings.survey.hold
+    if area_swept and hold is None:
+        raise Problem(
+            "survey.hold",
+            "the sweep changes the area, so say what stays fixed: `hold: time` (depth ∝ √area) or `hold: depth`",
+        )
+    if hold is None or (hold == "time") == bool(settings.instrument.preset):
+        return None  # presets fix the time, and bands the depth
+    try:
+        return Survey.model_validate(base.data.get("survey")).footprint.sky_share
+    except ValueError:
+        raise Problem(
+            "survey.footprint", f"`hold: {hold}` needs the area that the depths belong to; give it outside the sweep"
+        ) from None
+
+
+class _Hashes(dict[tuple[str, int], dict[str, str]]):
+    """Template hashes, looked up once for a whole sweep."""
+
+    def of(self, settings: Settings) -> dict[str, dict[str, str]]:
+        footprint, found = settings.survey.footprint, {}
+        ranking = footprint.foregrounds if isinstance(footprint, Cleanest) else None
+        for key, models in (("sky.foregrounds", settings.sky.foregrounds), ("survey.footprint", ranking or [])):
+            for wanted in ((model, settings.survey.nside) for model in models if model not in OWN_MODELS):
+                try:
+                    found[wanted[0]] = self[wanted] = self.get(wanted) or template_hashes(*wanted)
+                except MissingTemplate as error:
+                    raise Problem(key, str(error)) from None
+        return found

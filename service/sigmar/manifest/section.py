@@ -1,0 +1,95 @@
+"""What all sections of a manifest share: strictness, and errors that name the line and the cure."""
+
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, GetPydanticSchema, Tag, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from sigmar.errors import BadInput, suggestion
+from sigmar.manifest.document import Document, Path, dotted_path
+
+Positive = Annotated[float, Field(gt=0)]
+Model = TypeVar("Model", bound=BaseModel)
+
+_MAX_ERRORS = 8
+_EXPECTED = {
+    "bool_type": "true or false",
+    "dict_type": "a section of `key: value` lines",
+    "float_type": "a number with a decimal point, and no unit or quotes",
+    "int_type": "a whole number with no quotes",
+    "list_type": "a list in [brackets]",
+    "model_type": "a section of `key: value` lines",
+    "string_type": "text (put it in quotes)",
+}
+
+
+class Problem(ValueError):
+    """A fault at a dotted key, relative to the section that finds it."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.path: Path = dotted_path(key) if key else ()
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        strict=True, extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                problem = Problem("", f"unknown key; {suggestion(key, cls.model_fields)}")
+                problem.path = (key,)
+                raise problem
+        return {} if data is None else data
+
+
+def one_of(key: str, *kinds: type[Section]) -> GetPydanticSchema:
+    """Annotates a section whose kind is chosen by one of its keys. The first kind is the default."""
+    names = [get_args(kind.model_fields[key].annotation)[0] for kind in kinds]
+
+    def choice(data: Any) -> str:
+        return f"={data.get(key, names[0]) if isinstance(data, dict) else getattr(data, key, names[0])}"
+
+    choice.__name__ = key
+    tagged: Any = [Annotated[kind, Tag(f"={name}")] for kind, name in zip(kinds, names, strict=True)]
+    union = Annotated[reduce(or_, tagged), Discriminator(choice)] if len(kinds) > 1 else kinds[0]
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(union))
+
+
+def power_of_two(value: int) -> int:
+    if value & (value - 1):
+        below = 1 << value.bit_length() - 1
+        raise Problem("", f"{value} is not a power of two; use {below} or {2 * below}")
+    return value
+
+
+def validate(model: type[Model], document: Document) -> Model:
+    try:
+        return model.model_validate(document.data)
+    except ValidationError as error:
+        lines = dict.fromkeys(document.describe(*_explain(item)) for item in error.errors())
+        raise BadInput("\n".join(list(lines)[:_MAX_ERRORS])) from None
+
+
+def _explain(error: ErrorDetails) -> tuple[Path, str]:
+    kind, context, given = error["type"], error.get("ctx", {}), error["input"]
+    path = tuple(step for step in error["loc"] if not str(step).startswith("="))  # without the tags of `one_of`
+    if isinstance(problem := context.get("error"), Problem):
+        return (*path, *problem.path), str(problem)
+    if kind == "missing":
+        return path, "is required and has no default; add it (`sigmar schema` describes it)"
+    if kind == "union_tag_invalid":
+        choices = [tag.strip("'=") for tag in context["expected_tags"].split(", ")]
+        key, tag = context["discriminator"].removesuffix("()"), context["tag"].removeprefix("=")
+        return (*path, key), f"`{tag}` is not known; {suggestion(tag, choices)}"
+    if kind == "literal_error":
+        choices = [word.strip("'") for word in context["expected"].replace(" or ", ", ").split(", ")]
+        return path, f"`{given}` is not known; {suggestion(given, choices)}"
+    wanted = f"must be {_EXPECTED[kind]}" if kind in _EXPECTED else error["msg"].replace("Input should", "must")
+    return path, f"{wanted}, not {'empty' if given is None else repr(given)[:60]}"

@@ -1,0 +1,1 @@
+"""From resolved runs to the graph of tasks that are still to do."""

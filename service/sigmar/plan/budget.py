@@ -1,0 +1,91 @@
+"""What a plan costs, and how to cut it into waves that keep the disk use bounded."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+from sigmar.errors import BadInput
+from sigmar.plan.planner import Plan
+from sigmar_core.jobs.task import Task
+from sigmar_core.products.store import Store
+
+_WAVE_BYTES = 1.5e9  # of transient maps; an MPI job starts once per wave
+_RAY_SECONDS, _RAY_MEMORY, _MPI_SECONDS = 4.0, 700e6, 1.2
+_IDLE_ACTOR_MEMORY = 300e6
+_MAX_DEFAULT_WORKERS = 8
+
+
+@dataclass(frozen=True)
+class Workers:
+    actors: int
+    ranks: int
+
+    @classmethod
+    def choose(cls, actors: int | None = None, ranks: int | None = None) -> "Workers":
+        """By default one of each for every core that this process may use, up to eight."""
+        process = psutil.Process()
+        cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
+        usual = min(cores or 1, _MAX_DEFAULT_WORKERS)
+        if min(count for count in (actors, ranks, 1) if count is not None) < 1:
+            raise BadInput("the numbers of actors and ranks must be at least 1")
+        return cls(actors or usual, ranks or usual)
+
+
+def waves(tasks: Sequence[Task]) -> Iterator[list[Task]]:
+    wave: list[Task] = []
+    size = 0.0
+    for task in tasks:
+        transient = task.cost.disk if task.job.lifetime == "transient" else 0
+        if size and size + transient > _WAVE_BYTES and transient:
+            yield wave
+            wave, size = [], 0.0
+        wave.append(task)
+        size += transient
+    if wave:
+        yield wave
+
+
+def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
+    """Seconds, peak bytes of memory and bytes of disk: for each kind of task, and in all."""
+    stages: dict[str, dict[str, Any]] = {}
+    for task, state in [*((task, "todo") for task in plan.todo), *((task, "cached") for task in plan.cached)]:
+        empty = {"todo": 0, "cached": 0, "seconds": 0.0, "memory": 0.0, "disk": 0.0}
+        row = stages.setdefault(task.job.module, {"stage": task.job.stage, "job": task.job.module, **empty})
+        row[state] += 1
+        if state == "todo":
+            count = workers.ranks if task.job.mpi else workers.actors
+            idle = workers.actors * _IDLE_ACTOR_MEMORY * task.job.mpi
+            row["seconds"] += task.cost.seconds / count
+            row["memory"] = max(row["memory"], _RAY_MEMORY + idle + count * task.cost.memory)
+            row["disk"] += task.cost.disk
+    kept = {key for run in plan.runs for key in run.kept}
+    passing = [task.cost.disk for task in plan.todo if task.job.lifetime == "transient" and task.key not in kept]
+    lasting = sum(row["disk"] for row in stages.values()) - sum(passing)
+    start_up = _RAY_SECONDS * bool(plan.todo) + _MPI_SECONDS * sum(1 for _ in waves(plan.todo))
+    return {
+        "runs": len(plan.runs),
+        "cached_runs": sum(run.has_result for run in plan.runs),
+        "stages": sorted(stages.values(), key=lambda row: ("simulate", "clean", "infer").index(row["stage"])),
+        "seconds": start_up + sum(row["seconds"] for row in stages.values()),
+        "memory": max((row["memory"] for row in stages.values()), default=0.0),
+        "disk": lasting,
+        "peak_disk": lasting + min(sum(passing), _WAVE_BYTES + 2 * max(passing, default=0.0)),
+    }
+
+
+def refuse_what_cannot_fit(costs: dict[str, Any], store: Store) -> None:
+    memory = psutil.virtual_memory().total
+    if costs["memory"] > memory:
+        raise BadInput(
+            f"this needs about {costs['memory'] / 1e9:.0f} GB of memory and the machine has {memory / 1e9:.0f}; "
+            "lower `survey.nside`, or use fewer --actors and --ranks"
+        )
+    free = shutil.disk_usage(next(path for path in (store.folder, *store.folder.parents) if path.exists())).free
+    if costs["peak_disk"] > free:
+        raise BadInput(
+            f"this needs about {costs['peak_disk'] / 1e9:.1f} GB in {store.folder}, which has {free / 1e9:.1f} "
+            "free; choose another --store, run `sigmar gc`, or keep fewer maps"
+        )

@@ -1,0 +1,108 @@
+"""The tasks behind one run. Each product that a method may list in `needs` is a method of `Graph`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sigmar.manifest.method import Method
+from sigmar.manifest.resolve import Run
+from sigmar.manifest.survey import Cleanest
+from sigmar_core.jobs.task import Cost, Job, Task
+
+_SPECTRA = Job("spectra", 1, "simulate", libraries=("camb",))
+_FOREGROUNDS = Job("foregrounds", 1, "simulate", lifetime="cache", libraries=("numpy", "ducc0", "pysm3"))
+_FOOTPRINT = Job("footprint", 1, "simulate", libraries=("numpy", "ducc0", "pysm3"))
+_OBSERVATION = Job("observation", 1, "simulate", lifetime="transient", libraries=("numpy", "ducc0"))
+_COUPLING = Job("coupling", 1, "infer", libraries=("ducc0",))
+
+_ACTOR_MEMORY = 350e6
+_PER_REALIZATION = {"observation", "cleaned", "fit"}
+
+
+class Graph:
+    """Builds tasks on demand into `tasks`, which the runs of a sweep share."""
+
+    def __init__(self, run: Run, tasks: dict[str, Task]) -> None:
+        self.run, self.settings, self.tasks = run, run.settings, tasks
+        self.nside = run.settings.survey.nside
+        self._keys: dict[tuple[str, int], str | None] = {}
+
+    def key(self, product: str, realization: int = 0) -> str | None:
+        """The key of a product, or None if this run has no such thing."""
+        slot = product, realization if product in _PER_REALIZATION else 0
+        if slot not in self._keys:
+            build: Callable[[int], Task | None] = getattr(self, f"_{product}")
+            task = build(realization)
+            self._keys[slot] = task and self.tasks.setdefault(task.key, task).key
+        return self._keys[slot]
+
+    def _task(
+        self, job: Job, params: dict[str, Any], cost: Cost, needs: tuple[str, ...] = (), realization: int = 0
+    ) -> Task:
+        inputs = {product: key for product in needs if (key := self.key(product, realization))}
+        return Task(job, params, inputs, job.versions(), cost)
+
+    def _method(self, method: Method, realization: int) -> Task:
+        params, cost = method.params(self.settings), method.cost(self.settings)
+        return self._task(method.job, params, cost, method.needs, realization)
+
+    def _sky(self, models: list[str]) -> dict[str, Any]:
+        templates = {model: self.run.templates[model] for model in models if model in self.run.templates}
+        return {"models": models, "seed": self.settings.sky.galaxy_seed, "templates": templates}
+
+    def _transform_seconds(self) -> float:
+        return 7e-9 * self.nside**3
+
+    def _spectra(self, _: int) -> Task:
+        cosmology = self.settings.cosmology.model_dump(exclude={"preset", "r"})
+        lmax = max(3 * self.nside, 1536)  # one product serves every usual Nside
+        return self._task(_SPECTRA, {"cosmology": cosmology, "lmax": lmax}, Cost(lmax / 400, 500e6, 96 * lmax))
+
+    def _foregrounds(self, _: int) -> Task | None:
+        settings, bands = self.settings, self.settings.instrument.bands
+        if not settings.sky.foregrounds:
+            return None
+        params = {
+            "sky": self._sky(settings.sky.foregrounds),
+            "nside": self.nside,
+            "stokes": settings.cleaning.stokes,
+            "freq_ghz": [band.freq_ghz for band in bands],
+            "fwhm_arcmin": settings.instrument.fwhm_arcmin,
+        }
+        seconds = 1 + 3 * bool(self.run.templates) + (8 + 5 * len(bands)) * self._transform_seconds()
+        cost = Cost(seconds, _ACTOR_MEMORY + 120 * settings.map_values, 4 * len(bands) * settings.map_values)
+        return self._task(_FOREGROUNDS, params, cost)
+
+    def _footprint(self, _: int) -> Task:
+        footprint, npix = self.settings.survey.footprint, 12 * self.nside**2
+        params = footprint.model_dump(exclude={"area_deg2", "foregrounds"})
+        params |= {"f_sky": footprint.sky_share, "nside": self.nside}
+        if isinstance(footprint, Cleanest):
+            params["sky"] = self._sky(footprint.foregrounds or [])
+        return self._task(_FOOTPRINT, params, Cost(1 + 1e-6 * npix, _ACTOR_MEMORY + 200 * npix, npix))
+
+    def _coupling(self, _: int) -> Task:
+        lmax = self.settings.inference.band_limit(self.settings)
+        cost = Cost(self._transform_seconds() + 1e-9 * lmax**3, _ACTOR_MEMORY + 300 * self.nside**2, 8 * lmax**2)
+        return self._task(_COUPLING, {"lmax": lmax}, cost, ("footprint",))
+
+    def _observation(self, realization: int) -> Task:
+        settings = self.settings
+        params = {
+            "seed": settings.seed,
+            "realization": realization,
+            "r": settings.cosmology.r,
+            "lensing_residual": settings.sky.lensing_residual,
+            "stokes": settings.cleaning.stokes,
+            "fwhm_arcmin": settings.instrument.fwhm_arcmin,
+            **settings.instrument.model_dump(exclude={"preset"}),
+            **settings.survey.model_dump(include={"nside", "splits", "full_depth_splits"}),
+        }
+        seconds = 2 * self._transform_seconds() + 2e-8 * settings.observed_values
+        cost = Cost(seconds, _ACTOR_MEMORY + 60 * settings.map_values, 4 * settings.observed_values)
+        return self._task(_OBSERVATION, params, cost, ("spectra", "foregrounds"), realization)
+
+    def _cleaned(self, realization: int) -> Task:
+        return self._method(self.settings.cleaning, realization)
+
+    def _fit(self, realization: int) -> Task:
+        return self._method(self.settings.inference, realization)

@@ -1,0 +1,54 @@
+"""Results in words, the same in the terminal and in a report."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+Row = dict[str, Any]
+
+IDEALIZATIONS = {
+    "scalar_b": "scalar_b rotates Q/U to B on the full sky, so it pays nothing for E/B mixing on a cut sky",
+    "full_depth_splits": "each split has the full depth, which takes more observing time than the survey has",
+    "builtin_sky": "the builtin Galaxy is synthetic, and has the SEDs that Bayesian cleaning assumes",
+    "no_foregrounds": "the sky has no foregrounds",
+    "coarse_templates": "the foreground templates have no power on the smallest scales that the fit uses",
+}
+
+
+def number(value: float | None, form: str = ".2e") -> str:
+    return "–" if value is None else format(value, form)
+
+
+def setting(value: Any) -> str:
+    """A swept value, short enough for a table or a legend."""
+    if isinstance(value, dict):
+        return ", ".join(item if isinstance(item, str) else f"{k}={setting(item)}" for k, item in value.items())
+    if isinstance(value, list):
+        return f"[{', '.join(map(setting, value))}]"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def result_table(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
+    """The header and the lines. `bias` never appears without its error."""
+    swept = list({key: None for row in rows for key in row["params"]})
+    header = ["run", "name", *swept, "σ(r)", "foreground bias", "mean r̂ − r", "χ²/dof", "PTE"]
+    lines = []
+    for row in rows:
+        line = [row["run_id"][:8], row["name"]]
+        line += [setting(row["params"][key]) if key in row["params"] else "" for key in swept]
+        if row["status"] != "done":
+            lines.append([*line, row["status"], "", "", "", ""])
+            continue
+        bias = "–" if row["bias"] is None else f"{row['bias']:+.1e} ± {row['bias_err']:.1e}"
+        shift = row["bias_foreground"]
+        faked = "–" if shift is None else f"{shift:+.2e} ({shift / row['sigma_r']:+.1f}σ)"
+        reduced = number(row["chi2"] / row["dof"] if row["dof"] else None, ".4f")
+        lines.append([*line, number(row["sigma_r"]), faked, bias, reduced, number(row["pte"], ".3f")])
+    return header, lines
+
+
+def caveats(rows: Sequence[Row]) -> list[str]:
+    found = [IDEALIZATIONS[name] for name in {name: None for row in rows for name in row["idealizations"] or ()}]
+    if any(row["unconverged"] for row in rows):
+        found.append("the index integral did not converge in some superpixels; see `unconverged`")
+    return found

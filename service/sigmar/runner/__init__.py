@@ -1,0 +1,1 @@
+"""Carrying out a plan with Ray actors and MPI jobs."""

@@ -60,7 +60,9 @@ def posterior(data, freq, sigma, priors, nodes=48, temperatures=60):
             break
     planes = []
     for temp in low + (high - low) * (np.arange(temperatures) + 0.5) / temperatures:
-        planes.append(_plane(root, freq, sigma, priors, temp, _zoom(root, freq, sigma, priors, temp)[0], nodes))
+        planes.append(
+            _plane(root, freq, sigma, priors, temp, _zoom(root, freq, sigma, priors, temp)[0], nodes)
+        )
     points, log_p, q, r = (np.concatenate(part) for part in zip(*planes, strict=True))
     p = np.exp(log_p - log_p.max())
     p /= p.sum()

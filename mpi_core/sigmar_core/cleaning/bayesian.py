@@ -36,7 +36,9 @@ def fit(
                 converged,
             )
         )
-    weights, weight_cov, noise_variance, converged = (np.stack(part, axis=1) for part in zip(*parts, strict=True))
+    weights, weight_cov, noise_variance, converged = (
+        np.stack(part, axis=1) for part in zip(*parts, strict=True)
+    )
     return Posterior(mean[:, :3], cov[:, :3, :3], weights, weight_cov, noise_variance, converged.all(axis=1))
 
 

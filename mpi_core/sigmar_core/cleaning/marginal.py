@@ -93,7 +93,9 @@ def _prepare_side(plane: Plane, side: int, count: int) -> None:
     for node in range(count):
         beta = plane.beta[side, node]
         for band in range(n):
-            scratch[0, band] = plane.base[side, band] * np.exp(beta * plane.bands[_LOG_SYNCHROTRON + side, band])
+            scratch[0, band] = plane.base[side, band] * np.exp(
+                beta * plane.bands[_LOG_SYNCHROTRON + side, band]
+            )
         tail = tail_power = 0.0
         for axis in range(n):
             value = 0.0

@@ -26,7 +26,9 @@ class Room(NamedTuple):
     """The features of a node are 1, the three indices, and the weights on the axes after the CMB's."""
 
     rules: Array  # (order, 2, node): Gauss-Legendre nodes on [0, 1], and square roots of their weights
-    origin: Array  # (feature,): the features at the peak, subtracted so that small variances keep their digits
+    origin: (
+        Array  # (feature,): the features at the peak, subtracted so that small variances keep their digits
+    )
     features: Array  # (feature, node²), each times the square root of the node's probability
 
 

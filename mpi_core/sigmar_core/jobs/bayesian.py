@@ -87,7 +87,9 @@ class _Cleaning:
         count, mask = max(self.superpixels // self.blocks, 1), self.mask[block]
 
         def scatter(maps: Array) -> Array:
-            return np.array([[scatter_matrices(part, count) for part in self._by_field(split)] for split in maps])
+            return np.array(
+                [[scatter_matrices(part, count) for part in self._by_field(split)] for split in maps]
+            )
 
         whole = scatter(maps)
         inside = scatter(maps * mask) if 0 < mask.sum() < len(mask) else whole * mask[0]
@@ -106,7 +108,9 @@ class _Cleaning:
             if self.params["fit_indices"]:
                 posterior = bayesian.fit(scatter, self.freq_ghz, sigma, self.priors, self.components)
             else:
-                posterior = bayesian.fixed(len(scatter), self.freq_ghz, sigma, self.priors.mean, self.components)
+                posterior = bayesian.fixed(
+                    len(scatter), self.freq_ghz, sigma, self.priors.mean, self.components
+                )
             posteriors[split].append(posterior)
             polarized, residuals = field == len(self.fields) - 1, Residuals(posterior, self.freq_ghz, sigma)
             samples = pixels * (2 if polarized else 1)
@@ -150,10 +154,14 @@ def run(context: Context) -> Facts:
     mine, width = share(cleaning.blocks, world), cleaning.blocks_per_fit
     totals = []
     if width > 1:  # a fit spans blocks, so a first pass adds up their statistics
-        parts = in_order(world.allgather([cleaning.statistics(cleaning.read(block), block) for block in mine]))
+        parts = in_order(
+            world.allgather([cleaning.statistics(cleaning.read(block), block) for block in mine])
+        )
         shared = {}
         for fit in {block // width for block in mine}:
-            columns = zip(*(vars(part).values() for part in parts[fit * width : (fit + 1) * width]), strict=True)
+            columns = zip(
+                *(vars(part).values() for part in parts[fit * width : (fit + 1) * width]), strict=True
+            )
             shared[fit] = cleaning.solve(_Statistics(*(np.sum(column, axis=0) for column in columns)))
     for block in mine:
         maps = cleaning.read(block)

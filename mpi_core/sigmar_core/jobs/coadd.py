@@ -11,7 +11,9 @@ def run(context: Context) -> Facts:
     observation, foregrounds = context.inputs["observation"], context.inputs.get("foregrounds")
     source, output = observation.layouts["maps"], context.output
     attrs, splits = source.attrs, source.dims["split"]
-    layout = map_layout({"split": splits}, attrs["nside"], attrs["stokes"], False, fwhm_arcmin=attrs["fwhm_arcmin"])
+    layout = map_layout(
+        {"split": splits}, attrs["nside"], attrs["stokes"], False, fwhm_arcmin=attrs["fwhm_arcmin"]
+    )
     for name in ("cmb", "foreground_residual") if foregrounds else ("cmb",):
         output.declare(name, layout)
     weights = np.array(attrs["pixel_sigma"])[:, :, None] ** -2.0

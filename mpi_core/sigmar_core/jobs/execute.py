@@ -48,7 +48,9 @@ def _captured_log() -> Iterator[io.StringIO]:
 def execute(store: Store, task: Task, world: World) -> Event:
     """Make and publish the task's product. Every rank of `world` calls this."""
     if task.job.versions() != task.versions:
-        raise RuntimeError(f"this worker has {task.job.versions()}, but the plan was made for {task.versions}")
+        raise RuntimeError(
+            f"this worker has {task.job.versions()}, but the plan was made for {task.versions}"
+        )
     module = importlib.import_module(f"sigmar_core.jobs.{task.job.module}")
     name = world.bcast(secrets.token_hex(8))
     start = time.perf_counter()

@@ -17,10 +17,14 @@ from sigmar_core.sky.noise import white_noise
 def _split_sigma(params: dict[str, Any]) -> Array:
     """The noise of one pixel of one split in µK_CMB, (band, stokes)."""
     bands = params["bands"]
-    depth = np.array([[band["depth_t" if s == "T" else "depth_p"] for s in params["stokes"]] for band in bands])
+    depth = np.array(
+        [[band["depth_t" if s == "T" else "depth_p"] for s in params["stokes"]] for band in bands]
+    )
     if params["depth_unit"] == "uK_RJ":
         depth = depth / cmb_to_rj(np.array([band["freq_ghz"] for band in bands]))[:, None]
-    return pixel_sigma(depth, params["nside"]) * np.sqrt(1 if params["full_depth_splits"] else params["splits"])
+    return pixel_sigma(depth, params["nside"]) * np.sqrt(
+        1 if params["full_depth_splits"] else params["splits"]
+    )
 
 
 def run(context: Context) -> Facts:
@@ -32,7 +36,10 @@ def run(context: Context) -> Facts:
     context.output.declare("maps", layout)
 
     name = (params["seed"], params["realization"])
-    spectra, beam = read_spectra(context.inputs["spectra"]), gaussian_beam(params["fwhm_arcmin"], band_limit(nside))
+    spectra, beam = (
+        read_spectra(context.inputs["spectra"]),
+        gaussian_beam(params["fwhm_arcmin"], band_limit(nside)),
+    )
     scalar, tensor = spectra.scalar(params["lensing_residual"]), params["r"] * spectra.tensor
     cmb = cmb_map(scalar, tensor, beam, nside, stokes, (*name, "cmb")).astype(np.float32)
     foregrounds = context.inputs.get("foregrounds")

@@ -10,7 +10,9 @@ from sigmar_core.products.arrays import Product
 def run(context: Context) -> Facts:
     spectra = camb_spectra(context.params["cosmology"], context.params["lmax"])
     for name, values in vars(spectra).items():
-        context.output.put(name, values, ("spectrum", "ell"), units="uK_CMB^2", spectra=["TT", "EE", "BB", "TE"])
+        context.output.put(
+            name, values, ("spectrum", "ell"), units="uK_CMB^2", spectra=["TT", "EE", "BB", "TE"]
+        )
     return {}
 
 

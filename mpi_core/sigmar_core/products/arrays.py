@@ -59,7 +59,10 @@ class Attempt:
             self.store.put_json(f"{self.prefix}/{name}/zarr.json", layout.metadata())
         group = {"zarr_format": 3, "node_type": "group", "attributes": provenance}
         self.store.put_json(f"{self.prefix}/zarr.json", group)
-        return {"arrays": {name: asdict(layout) for name, layout in self.layouts.items()}, "checksums": checksums}
+        return {
+            "arrays": {name: asdict(layout) for name, layout in self.layouts.items()},
+            "checksums": checksums,
+        }
 
 
 class Product:

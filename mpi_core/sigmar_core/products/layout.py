@@ -46,7 +46,10 @@ class Layout:
         grid, codec = [*ones, *self.chunk], _LITTLE_ENDIAN
         if self.sharded:
             inner = {"chunk_shape": grid, "codecs": [codec], "index_codecs": [codec], "index_location": "end"}
-            grid, codec = [*ones, *self.shape[self.outer :]], {"name": "sharding_indexed", "configuration": inner}
+            grid, codec = (
+                [*ones, *self.shape[self.outer :]],
+                {"name": "sharding_indexed", "configuration": inner},
+            )
         return {
             "zarr_format": 3,
             "node_type": "array",

@@ -69,7 +69,9 @@ def collect(store: Store, all_maps: bool = False) -> int:
     for key in attempts.keys() - leased:
         marker = markers.find(store, key)
         lifetime = marker and marker["lifetime"]
-        if (lifetime == "transient" and key not in pinned) or (all_maps and lifetime in ("transient", "cache")):
+        if (lifetime == "transient" and key not in pinned) or (
+            all_maps and lifetime in ("transient", "cache")
+        ):
             store.delete(f"pins/{key}")
             freed += markers.delete(store, key)
         else:

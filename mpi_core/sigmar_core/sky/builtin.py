@@ -73,7 +73,9 @@ def _template(emitter: _Emitter, nside: int, stokes: str, seed: int) -> Array:
     bb = (ell >= 2) * bb_80 * (np.maximum(ell, 2) / 80) ** emitter.slope
 
     def draw(mode: str) -> Array:
-        own, shared = (unit_alm(stream(seed, "galaxy", n, mode), len(ell) - 1) for n in (emitter.name, "both"))
+        own, shared = (
+            unit_alm(stream(seed, "galaxy", n, mode), len(ell) - 1) for n in (emitter.name, "both")
+        )
         return filtered(np.sqrt(1 - _CORRELATION) * own + np.sqrt(_CORRELATION) * shared, np.sqrt(bb))
 
     maps = synthesis(np.array([np.sqrt(_EE_OVER_BB) * draw("E"), draw("B")]), nside)

@@ -52,7 +52,9 @@ class Preset:
             stack.enter_context(patch.object(template, "read_map", self._read_map))
             # These kernels are array expressions: compiling them takes far longer than running them.
             for module in (dust, power_law):
-                plain = {name: item.py_func for name, item in vars(module).items() if hasattr(item, "py_func")}
+                plain = {
+                    name: item.py_func for name, item in vars(module).items() if hasattr(item, "py_func")
+                }
                 stack.enter_context(patch.multiple(module, **plain))
             stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
             rng = stream(self.seed, "pysm", self.name, repr(float(freq_ghz)))
@@ -62,7 +64,9 @@ class Preset:
     def _find(self, name: str) -> str:
         return str(find_template(str(name), self.name))
 
-    def _read_map(self, path: str, nside: int, unit: Any = None, field: Any = 0, map_dist: None = None) -> Any:
+    def _read_map(
+        self, path: str, nside: int, unit: Any = None, field: Any = 0, map_dist: None = None
+    ) -> Any:
         def read(name: str, field: Any) -> Array:
             return np.atleast_2d(hp.read_map(self._find(name), field=field, nest=True, dtype=np.float64))
 

@@ -20,7 +20,8 @@ _OPERATORS = {
     ">": operator.gt,
 }
 _CONDITION = re.compile(
-    rf"""\s*([\w.]+)\s*({"|".join(_OPERATORS)})\s*('[^']*'|"[^"]*"|[^\s'"]+)\s*(?:$|and\s+(?=\S))""", re.IGNORECASE
+    rf"""\s*([\w.]+)\s*({"|".join(_OPERATORS)})\s*('[^']*'|"[^"]*"|[^\s'"]+)\s*(?:$|and\s+(?=\S))""",
+    re.IGNORECASE,
 )
 _COLUMNS = {column.name: column for column in SHOWN if not isinstance(column.type, sa.JSON)}
 
@@ -28,7 +29,9 @@ _COLUMNS = {column.name: column for column in SHOWN if not isinstance(column.typ
 def _setting(key: str, example: Any) -> Any:
     """The value of a key in a run's resolved manifest, or else among its swept values, typed like `example`."""
     elements: Any = runs.c.manifest[dotted_path(key)], runs.c.params[key]
-    kind = "as_boolean" if isinstance(example, bool) else "as_string" if isinstance(example, str) else "as_float"
+    kind = (
+        "as_boolean" if isinstance(example, bool) else "as_string" if isinstance(example, str) else "as_float"
+    )
     return sa.func.coalesce(*(getattr(element, kind)() for element in reversed(elements)))
 
 
@@ -48,7 +51,9 @@ def conditions(connection: sa.Connection, text: str) -> dict[tuple[str, int], An
     found, place = {}, 0
     while place < len(text):
         if not (match := _CONDITION.match(text, place)):
-            raise BadInput(f"cannot read the condition `{text}`; write it like 'sigma_r<1e-3 and name=s4-deep'")
+            raise BadInput(
+                f"cannot read the condition `{text}`; write it like 'sigma_r<1e-3 and name=s4-deep'"
+            )
         key, sign, word = match.groups()
         is_text = word[0] in "'\"" or (key in _COLUMNS and isinstance(_COLUMNS[key].type, sa.String))
         value = (word[1:-1] if word[0] in "'\"" else word) if is_text else parse(word, text, False).data

@@ -33,7 +33,9 @@ class Catalog:
         try:
             self._migrate()
         except sa.exc.DatabaseError as error:
-            raise BadInput(f"{database} cannot be used ({error.orig}); `sigmar reindex` rebuilds it") from None
+            raise BadInput(
+                f"{database} cannot be used ({error.orig}); `sigmar reindex` rebuilds it"
+            ) from None
 
     def _migrate(self) -> None:
         def revision(connection: sa.Connection) -> str | None:
@@ -47,11 +49,15 @@ class Catalog:
             connection.exec_driver_sql("BEGIN IMMEDIATE")  # one process migrates, and the others wait
             found = revision(connection)
             if found and found > REVISION:
-                raise BadInput(f"the catalog in {self.store.folder} is from a newer sigmar; upgrade to open it")
+                raise BadInput(
+                    f"the catalog in {self.store.folder} is from a newer sigmar; upgrade to open it"
+                )
             from alembic import command, config
 
             settings = config.Config(attributes={"connection": connection})
-            settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+            settings.set_main_option(
+                "script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%")
+            )
             command.upgrade(settings, "head")
             if found is None:
                 self._insert(connection, records.labels(self.store))
@@ -80,11 +86,15 @@ class Catalog:
             rows.append({column.name: known.get(column.name) for column in runs.columns})
         if rows:
             same = sa.and_(runs.c.run_id == sa.bindparam("run_id"), runs.c.name == sa.bindparam("name"))
-            connection.execute(runs.delete().where(same), [{k: row[k] for k in ("run_id", "name")} for row in rows])
+            connection.execute(
+                runs.delete().where(same), [{k: row[k] for k in ("run_id", "name")} for row in rows]
+            )
             connection.execute(runs.insert(), rows)
         return [{column.name: row[column.name] for column in SHOWN} for row in rows]
 
-    def query(self, where: str | Sequence[str] = (), sort: str | None = None, limit: int | None = None) -> list[Row]:
+    def query(
+        self, where: str | Sequence[str] = (), sort: str | None = None, limit: int | None = None
+    ) -> list[Row]:
         """Runs that meet all conditions, such as "sigma_r<1e-3" or "cleaning.nside_beta=16", oldest first.
 
         `sort` is a key, with "-" before it for descending order. A run that has several names appears
@@ -100,7 +110,9 @@ class Catalog:
                 by_name |= any(key == "name" for key, _ in found)
             if not by_name:
                 other = runs.alias()
-                newer = sa.exists().where(other.c.run_id == runs.c.run_id, other.c.submitted > runs.c.submitted)
+                newer = sa.exists().where(
+                    other.c.run_id == runs.c.run_id, other.c.submitted > runs.c.submitted
+                )
                 statement = statement.where(~newer)
             first = [filters.ordering(connection, sort)] if sort else []
             statement = statement.order_by(*first, runs.c.submitted, runs.c.position).limit(limit)
@@ -109,13 +121,21 @@ class Catalog:
     def select(self, wanted: str) -> list[Row]:
         """The runs of the latest submission with this name, or the run whose id starts like this."""
         latest = sa.select(sa.func.max(runs.c.submitted)).where(runs.c.name == wanted).scalar_subquery()
-        named = sa.select(runs).where(runs.c.name == wanted, runs.c.submitted == latest).order_by(runs.c.position)
-        by_id = sa.select(runs).where(runs.c.run_id.startswith(wanted, autoescape=True)).order_by(runs.c.submitted)
+        named = (
+            sa.select(runs).where(runs.c.name == wanted, runs.c.submitted == latest).order_by(runs.c.position)
+        )
+        by_id = (
+            sa.select(runs)
+            .where(runs.c.run_id.startswith(wanted, autoescape=True))
+            .order_by(runs.c.submitted)
+        )
         with self._engine.connect() as connection:
             if rows := [dict(row) for row in connection.execute(named).mappings()]:
                 return rows
             if len(wanted) >= _SHORTEST_PREFIX:
-                rows = list({row["run_id"]: dict(row) for row in connection.execute(by_id).mappings()}.values())
+                rows = list(
+                    {row["run_id"]: dict(row) for row in connection.execute(by_id).mappings()}.values()
+                )
             if len(rows) > 1:
                 raise BadInput(f"{len(rows)} run ids start with `{wanted}`; give more of it")
             if not rows:

@@ -1,8 +1,8 @@
 """What the store holds about a run. This is the truth; the index can be rebuilt from it.
 
-    runs/RUN_ID/result.json       the numbers, the resolved manifest and the keys of the products
-    runs/RUN_ID/labels/*.json     one for each name under which the run was submitted
-    runs/RUN_ID/logs/*.log        one for each submission that did work for it
+runs/RUN_ID/result.json       the numbers, the resolved manifest and the keys of the products
+runs/RUN_ID/labels/*.json     one for each name under which the run was submitted
+runs/RUN_ID/logs/*.log        one for each submission that did work for it
 """
 
 from collections.abc import Iterator
@@ -26,7 +26,9 @@ def write_result(store: Store, run_id: str, result: Record) -> None:
 
 def write_label(store: Store, label: Record) -> None:
     """A label holds run_id, name, params, submitted, position, manifest and error."""
-    store.put_json(f"runs/{label['run_id']}/labels/{digest(label['name'], 16)}.json", {"format": FORMAT, **label})
+    store.put_json(
+        f"runs/{label['run_id']}/labels/{digest(label['name'], 16)}.json", {"format": FORMAT, **label}
+    )
 
 
 def labels(store: Store) -> Iterator[Record]:

@@ -8,7 +8,17 @@ from typing import Any
 from sigmar.manifest.settings import Settings
 from sigmar_core.products.markers import Marker
 
-_MEANS = ("r_hat", "sigma_r", "a_lens", "r_upper_95", "bias_foreground", "chi2", "dof", "pte", "pte_bandpowers")
+_MEANS = (
+    "r_hat",
+    "sigma_r",
+    "a_lens",
+    "r_upper_95",
+    "bias_foreground",
+    "chi2",
+    "dof",
+    "pte",
+    "pte_bandpowers",
+)
 _EXTRA_MEANS = ("f_sky", "split_cost", "unconverged")
 
 

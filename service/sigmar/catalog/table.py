@@ -5,7 +5,17 @@ import sqlalchemy as sa
 REVISION = "0001"
 
 _NUMBERS = (
-    *("r_true", "r_hat", "sigma_r", "a_lens", "r_upper_95", "r_scatter", "bias", "bias_err", "bias_foreground"),
+    *(
+        "r_true",
+        "r_hat",
+        "sigma_r",
+        "a_lens",
+        "r_upper_95",
+        "r_scatter",
+        "bias",
+        "bias_err",
+        "bias_foreground",
+    ),
     *("chi2", "dof", "pte", "pte_bandpowers", "f_sky", "split_cost", "unconverged", "wall_s"),
 )
 

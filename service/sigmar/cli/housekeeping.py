@@ -20,7 +20,9 @@ def init(
 
     known = shipped()
     if list_them:
-        lines = [[name, path.read_text("utf-8").partition("\n")[0].lstrip("# ")] for name, path in known.items()]
+        lines = [
+            [name, path.read_text("utf-8").partition("\n")[0].lstrip("# ")] for name, path in known.items()
+        ]
         return output.print_table(["name", "what it is"], lines)
     if out is None and example.endswith((".yaml", ".yml")):
         example, out = "quickstart", Path(example)
@@ -41,7 +43,9 @@ def schema(store: options.Store = None) -> None:
 
 
 def templates(
-    names: Annotated[list[str], Argument(help="PySM presets such as d1, or files such as pysm_2/dust_beta.fits.")],
+    names: Annotated[
+        list[str], Argument(help="PySM presets such as d1, or files such as pysm_2/dust_beta.fits.")
+    ],
     url: Annotated[str | None, Option(help="A mirror of PySM's data.")] = None,
     store: options.Store = None,
 ) -> None:

@@ -11,7 +11,8 @@ from sigmar.errors import BadInput
 
 def results(
     where: Annotated[
-        list[str] | None, Option(metavar="CONDITION", help="Such as 'sigma_r<1e-3' or 'cleaning.nside_beta=16'.")
+        list[str] | None,
+        Option(metavar="CONDITION", help="Such as 'sigma_r<1e-3' or 'cleaning.nside_beta=16'."),
     ] = None,
     sort: Annotated[str | None, Option(metavar="KEY", help="Ascending; --sort=-KEY descends.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Print at most this many runs.")] = None,
@@ -46,7 +47,12 @@ def show(run: options.RunName, as_json: options.Json = False, store: options.Sto
     if as_json:
         output.print_json(described)
     else:
-        print(yaml.safe_dump(described, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110), end="")
+        print(
+            yaml.safe_dump(
+                described, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110
+            ),
+            end="",
+        )
 
 
 def logs(run: options.RunName, store: options.Store = None) -> None:
@@ -74,7 +80,9 @@ def report(
 
 def export(
     run: options.RunName,
-    out: Annotated[Path | None, Option("--out", "-o", help="The folder to write. [named after the run]")] = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", help="The folder to write. [named after the run]")
+    ] = None,
     realization: Annotated[int, Option(min=0, help="Whose maps; others than 0 need `keep: maps`.")] = 0,
     store: options.Store = None,
 ) -> None:

@@ -36,7 +36,9 @@ def print_csv(rows: Sequence[dict[str, Any]]) -> None:
     def cell(value: Any) -> Any:
         text = json.dumps(value) if isinstance(value, dict | list) else value
         # A spreadsheet would run such text as a formula.
-        return f"'{text}" if isinstance(text, str) and text.lstrip().startswith(("=", "+", "-", "@")) else text
+        return (
+            f"'{text}" if isinstance(text, str) and text.lstrip().startswith(("=", "+", "-", "@")) else text
+        )
 
     flat = [
         {key: value for key, value in row.items() if key not in ("params", "stage_seconds")}

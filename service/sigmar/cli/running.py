@@ -25,7 +25,11 @@ def run(
         if simulate_only:
             submission.simulate_only(manifest, overrides or (), store, actors)
         else:
-            show(submission.run(manifest, overrides or (), store=store, ranks=ranks, actors=actors, progress=True))
+            show(
+                submission.run(
+                    manifest, overrides or (), store=store, ranks=ranks, actors=actors, progress=True
+                )
+            )
     except RunFailed as failed:
         if not simulate_only:
             show(failed.rows)

@@ -1,8 +1,8 @@
 """The `cleaning` section: one class for each method."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from sigmar.manifest.method import RANK_MEMORY, Method
 from sigmar.manifest.section import Positive, Problem, Section, one_of, power_of_two
@@ -41,7 +41,9 @@ class IndexPriors(Section):
             raise Problem("mean", f"must be between {floor:g} and {ceiling:g}, not {mean:g}")
         lower, upper = prior.bounds or (max(mean - reach, floor), min(mean + reach, ceiling))
         if not floor <= lower < mean < upper <= ceiling:
-            raise Problem("bounds", f"must lie either side of the mean {mean:g}, within [{floor:g}, {ceiling:g}]")
+            raise Problem(
+                "bounds", f"must lie either side of the mean {mean:g}, within [{floor:g}, {ceiling:g}]"
+            )
         return Prior(mean=mean, sigma=prior.sigma or usual_sigma, bounds=[lower, upper])
 
 

@@ -110,10 +110,16 @@ def parse(text: str | bytes, source: str, numbered: bool = True) -> Document:
         root = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         opened = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
-        cure = "indent with spaces" if "\\t" in str(error.problem) else "check indentation, colons and brackets"
-        raise BadInput(f"{place(error.problem_mark)}: not valid YAML: {error.problem}{opened}; {cure}") from None
+        cure = (
+            "indent with spaces" if "\\t" in str(error.problem) else "check indentation, colons and brackets"
+        )
+        raise BadInput(
+            f"{place(error.problem_mark)}: not valid YAML: {error.problem}{opened}; {cure}"
+        ) from None
     except yaml.YAMLError as error:
-        raise BadInput(f"{source}: is not UTF-8 text ({str(error).splitlines()[0]}); save it as UTF-8") from None
+        raise BadInput(
+            f"{source}: is not UTF-8 text ({str(error).splitlines()[0]}); save it as UTF-8"
+        ) from None
     except RecursionError:
         raise BadInput(f"{source}: passes the limit of {MAX_DEPTH} levels") from None
     return Document(build(root, ()) if root else None, places)

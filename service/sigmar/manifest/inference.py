@@ -37,14 +37,17 @@ class Bandpowers(Inference):
     estimator: Literal["scalar_b"] = Field(
         description="`scalar_b` rotates Q and U to B on the full sky before masking, which no real survey can."
     )
-    delta_ell: int | None = Field(None, ge=1, description="The width of a bin; 10 unless the area needs more.")
+    delta_ell: int | None = Field(
+        None, ge=1, description="The width of a bin; 10 unless the area needs more."
+    )
 
     def resolved(self, run: "Settings") -> Self:
         nside, area = run.survey.nside, run.survey.footprint.sky_share * FULL_SKY_DEG2
         ell_max = self.ell_max or min(300, 2 * nside)
         if ell_max > 2 * nside:
             raise Problem(
-                "inference.ell_max", f"{ell_max} is above 2·nside; use {2 * nside} or less, or raise survey.nside"
+                "inference.ell_max",
+                f"{ell_max} is above 2·nside; use {2 * nside} or less, or raise survey.nside",
             )
         beam_width = math.radians(run.instrument.fwhm_arcmin / 60) / math.sqrt(8 * math.log(2))
         if (ell_max * beam_width) ** 2 > _MAX_BEAM_SUPPRESSION:
@@ -53,7 +56,9 @@ class Bandpowers(Inference):
         narrowest = math.ceil(180 / math.sqrt(area))
         delta_ell = self.delta_ell or max(10, narrowest)
         if delta_ell < narrowest:
-            raise Problem("inference.delta_ell", f"is finer than {area:.0f} deg² resolves; use {narrowest} or more")
+            raise Problem(
+                "inference.delta_ell", f"is finer than {area:.0f} deg² resolves; use {narrowest} or more"
+            )
         if ell_max + 1 - self.ell_min < _MIN_BINS * delta_ell:
             raise Problem(
                 "inference.ell_min",

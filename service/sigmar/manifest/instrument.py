@@ -57,12 +57,19 @@ class Instrument(Section):
         if self.preset:
             fwhm, depths = _PRESETS[self.preset]
             bands = [
-                Band(freq_ghz=freq, depth_p=math.sqrt(2) * depth, fwhm_arcmin=fwhm, external=freq == _PLANCK_GHZ)
+                Band(
+                    freq_ghz=freq,
+                    depth_p=math.sqrt(2) * depth,
+                    fwhm_arcmin=fwhm,
+                    external=freq == _PLANCK_GHZ,
+                )
                 for freq, depth in depths.items()
             ]
         scaled = []
         for band in bands:
             scale = 1.0 if band.external else math.sqrt(area_ratio)
             depth_t = band.depth_t or band.depth_p / math.sqrt(2)
-            scaled.append(band.model_copy(update={"depth_p": scale * band.depth_p, "depth_t": scale * depth_t}))
+            scaled.append(
+                band.model_copy(update={"depth_p": scale * band.depth_p, "depth_t": scale * depth_t})
+            )
         return type(self)(bands=scaled, depth_unit="uK_RJ" if self.preset else self.depth_unit)

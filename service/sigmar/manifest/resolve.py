@@ -40,7 +40,9 @@ def resolve(manifest: Manifest, overrides: Overrides = ()) -> list[Run]:
     sweep = Sweep(document, [parse_override(text) for text in overrides])
     written = [(params, each, validate(Settings, each)) for params, each in sweep]
     if sum(settings.realizations for *_, settings in written) > MAX_SKIES:
-        raise document.error(("sweep",), f"runs times realizations passes the limit of {MAX_SKIES:,}; split it")
+        raise document.error(
+            ("sweep",), f"runs times realizations passes the limit of {MAX_SKIES:,}; split it"
+        )
     area_swept = len({settings.survey.footprint.sky_share for *_, settings in written}) > 1
     runs, hashes = [], _Hashes()
     for params, each, settings in written:
@@ -53,7 +55,11 @@ def resolve(manifest: Manifest, overrides: Overrides = ()) -> list[Run]:
 
 
 def _as_yaml(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item))
+    return json.dumps(
+        value,
+        ensure_ascii=False,
+        default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item),
+    )
 
 
 def _load(manifest: Manifest) -> tuple[Document, str]:
@@ -81,7 +87,8 @@ def _reference_f_sky(base: Document, settings: Settings, area_swept: bool) -> fl
         return Survey.model_validate(base.data.get("survey")).footprint.sky_share
     except ValueError:
         raise Problem(
-            "survey.footprint", f"`hold: {hold}` needs the area that the depths belong to; give it outside the sweep"
+            "survey.footprint",
+            f"`hold: {hold}` needs the area that the depths belong to; give it outside the sweep",
         ) from None
 
 
@@ -91,7 +98,10 @@ class _Hashes(dict[tuple[str, int], dict[str, str]]):
     def of(self, settings: Settings) -> dict[str, dict[str, str]]:
         footprint, found = settings.survey.footprint, {}
         ranking = footprint.foregrounds if isinstance(footprint, Cleanest) else None
-        for key, models in (("sky.foregrounds", settings.sky.foregrounds), ("survey.footprint", ranking or [])):
+        for key, models in (
+            ("sky.foregrounds", settings.sky.foregrounds),
+            ("survey.footprint", ranking or []),
+        ):
             for wanted in ((model, settings.survey.nside) for model in models if model not in OWN_MODELS):
                 try:
                     found[wanted[0]] = self[wanted] = self.get(wanted) or template_hashes(*wanted)

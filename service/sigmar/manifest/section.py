@@ -4,7 +4,16 @@ from functools import reduce
 from operator import or_
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, GetPydanticSchema, Tag, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    GetPydanticSchema,
+    Tag,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from sigmar.errors import BadInput, suggestion
@@ -79,7 +88,9 @@ def validate(model: type[Model], document: Document) -> Model:
 
 def _explain(error: ErrorDetails) -> tuple[Path, str]:
     kind, context, given = error["type"], error.get("ctx", {}), error["input"]
-    path = tuple(step for step in error["loc"] if not str(step).startswith("="))  # without the tags of `one_of`
+    path = tuple(
+        step for step in error["loc"] if not str(step).startswith("=")
+    )  # without the tags of `one_of`
     if isinstance(problem := context.get("error"), Problem):
         return (*path, *problem.path), str(problem)
     if kind == "missing":
@@ -91,5 +102,7 @@ def _explain(error: ErrorDetails) -> tuple[Path, str]:
     if kind == "literal_error":
         choices = [word.strip("'") for word in context["expected"].replace(" or ", ", ").split(", ")]
         return path, f"`{given}` is not known; {suggestion(given, choices)}"
-    wanted = f"must be {_EXPECTED[kind]}" if kind in _EXPECTED else error["msg"].replace("Input should", "must")
+    wanted = (
+        f"must be {_EXPECTED[kind]}" if kind in _EXPECTED else error["msg"].replace("Input should", "must")
+    )
     return path, f"{wanted}, not {'empty' if given is None else repr(given)[:60]}"

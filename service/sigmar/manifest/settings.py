@@ -23,8 +23,12 @@ class Data(Section):
 class Settings(Section):
     """A sigmar manifest."""
 
-    format: int = Field(description="The version of the manifest format: 1.", json_schema_extra={"const": FORMAT})
-    name: str | None = Field(None, min_length=1, max_length=100, description="A label; the file's name by default.")
+    format: int = Field(
+        description="The version of the manifest format: 1.", json_schema_extra={"const": FORMAT}
+    )
+    name: str | None = Field(
+        None, min_length=1, max_length=100, description="A label; the file's name by default."
+    )
     seed: int = Field(0, ge=0, description="Picks the CMB and the noise.")
     realizations: int = Field(1, ge=1, le=MAX_REALIZATIONS)
     keep: Literal["first", "maps"] = Field("first", description="Keep the first realization's maps, or all.")
@@ -40,7 +44,9 @@ class Settings(Section):
     @classmethod
     def _readable(cls, version: int) -> int:
         if version != FORMAT:
-            raise Problem("", f"this sigmar reads format {FORMAT}, not {version}; write {FORMAT}, or upgrade sigmar")
+            raise Problem(
+                "", f"this sigmar reads format {FORMAT}, not {version}; write {FORMAT}, or upgrade sigmar"
+            )
         return version
 
     @field_validator("name")
@@ -103,5 +109,9 @@ def json_schema() -> dict[str, Any]:
         "anyOf": [grid, {"type": "array", "items": grid}],
     }
     # A sweep may supply whole sections.
-    required = {"required": ["format"], "if": {"required": ["sweep"]}, "else": {"required": schema["required"]}}
+    required = {
+        "required": ["format"],
+        "if": {"required": ["sweep"]},
+        "else": {"required": schema["required"]},
+    }
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, **required}

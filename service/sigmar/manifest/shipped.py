@@ -10,7 +10,9 @@ def shipped() -> dict[str, Path]:
     package = Path(__file__).parents[1]
     # A wheel carries them inside the package; a checkout has them at its root.
     folder = package / "manifests" if (package / "manifests").is_dir() else package.parents[1] / "manifests"
-    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in sorted(folder.rglob("*.yaml"))}
+    return {
+        path.relative_to(folder).with_suffix("").as_posix(): path for path in sorted(folder.rglob("*.yaml"))
+    }
 
 
 def find_manifest(name: str | Path) -> Path:

@@ -33,7 +33,9 @@ def _known_models(names: list[str]) -> list[str]:
 
 
 Models = Annotated[
-    list[str], BeforeValidator(_as_list, json_schema_input_type=str | list[str]), AfterValidator(_known_models)
+    list[str],
+    BeforeValidator(_as_list, json_schema_input_type=str | list[str]),
+    AfterValidator(_known_models),
 ]
 
 

@@ -66,8 +66,12 @@ class Survey(Section):
     nside: Annotated[int, AfterValidator(power_of_two)] = Field(256, ge=8, le=2048)
     footprint: Annotated[Footprint, one_of("kind", Cleanest, Cap)]
     splits: int = Field(2, ge=2, le=32, description="Each split has `splits` times the noise variance.")
-    full_depth_splits: bool = Field(False, description="Give each split the full depth, as Alonso et al. did.")
-    hold: Literal["time", "depth"] | None = Field(None, description="What stays fixed when the area is swept.")
+    full_depth_splits: bool = Field(
+        False, description="Give each split the full depth, as Alonso et al. did."
+    )
+    hold: Literal["time", "depth"] | None = Field(
+        None, description="What stays fixed when the area is swept."
+    )
 
     @model_validator(mode="after")
     def _resolves_footprint(self) -> Self:

@@ -64,7 +64,9 @@ class Sweep:
             swept = key.removeprefix("sweep.")
             self.grids = [{**grid, swept: _axis(swept, value)} for grid in self.grids]
         else:
-            self.grids = [{k: v for k, v in g.items() if not _within(dotted_path(k), path)} for g in self.grids]
+            self.grids = [
+                {k: v for k, v in g.items() if not _within(dotted_path(k), path)} for g in self.grids
+            ]
             if any(_within(path, dotted_path(swept)) for grid in self.grids for swept in grid):
                 self._late.append((key, value))  # it lies in a section that the sweep replaces
             else:

@@ -62,7 +62,9 @@ def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
             row["memory"] = max(row["memory"], _RAY_MEMORY + idle + count * task.cost.memory)
             row["disk"] += task.cost.disk
     kept = {key for run in plan.runs for key in run.kept}
-    passing = [task.cost.disk for task in plan.todo if task.job.lifetime == "transient" and task.key not in kept]
+    passing = [
+        task.cost.disk for task in plan.todo if task.job.lifetime == "transient" and task.key not in kept
+    ]
     lasting = sum(row["disk"] for row in stages.values()) - sum(passing)
     start_up = _RAY_SECONDS * bool(plan.todo) + _MPI_SECONDS * sum(1 for _ in waves(plan.todo))
     return {
@@ -83,7 +85,9 @@ def refuse_what_cannot_fit(costs: dict[str, Any], store: Store) -> None:
             f"this needs about {costs['memory'] / 1e9:.0f} GB of memory and the machine has {memory / 1e9:.0f}; "
             "lower `survey.nside`, or use fewer --actors and --ranks"
         )
-    free = shutil.disk_usage(next(path for path in (store.folder, *store.folder.parents) if path.exists())).free
+    free = shutil.disk_usage(
+        next(path for path in (store.folder, *store.folder.parents) if path.exists())
+    ).free
     if costs["peak_disk"] > free:
         raise BadInput(
             f"this needs about {costs['peak_disk'] / 1e9:.1f} GB in {store.folder}, which has {free / 1e9:.1f} "

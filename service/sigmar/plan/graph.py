@@ -55,7 +55,9 @@ class Graph:
     def _spectra(self, _: int) -> Task:
         cosmology = self.settings.cosmology.model_dump(exclude={"preset", "r"})
         lmax = max(3 * self.nside, 1536)  # one product serves every usual Nside
-        return self._task(_SPECTRA, {"cosmology": cosmology, "lmax": lmax}, Cost(lmax / 400, 500e6, 96 * lmax))
+        return self._task(
+            _SPECTRA, {"cosmology": cosmology, "lmax": lmax}, Cost(lmax / 400, 500e6, 96 * lmax)
+        )
 
     def _foregrounds(self, _: int) -> Task | None:
         settings, bands = self.settings, self.settings.instrument.bands
@@ -82,7 +84,9 @@ class Graph:
 
     def _coupling(self, _: int) -> Task:
         lmax = self.settings.inference.band_limit(self.settings)
-        cost = Cost(self._transform_seconds() + 1e-9 * lmax**3, _ACTOR_MEMORY + 300 * self.nside**2, 8 * lmax**2)
+        cost = Cost(
+            self._transform_seconds() + 1e-9 * lmax**3, _ACTOR_MEMORY + 300 * self.nside**2, 8 * lmax**2
+        )
         return self._task(_COUPLING, {"lmax": lmax}, cost, ("footprint",))
 
     def _observation(self, realization: int) -> Task:

@@ -22,7 +22,9 @@ def number(value: float | None, form: str = ".2e") -> str:
 def setting(value: Any) -> str:
     """A swept value, short enough for a table or a legend."""
     if isinstance(value, dict):
-        return ", ".join(item if isinstance(item, str) else f"{k}={setting(item)}" for k, item in value.items())
+        return ", ".join(
+            item if isinstance(item, str) else f"{k}={setting(item)}" for k, item in value.items()
+        )
     if isinstance(value, list):
         return f"[{', '.join(map(setting, value))}]"
     return value if isinstance(value, str) else json.dumps(value)
@@ -48,7 +50,9 @@ def result_table(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
 
 
 def caveats(rows: Sequence[Row]) -> list[str]:
-    found = [IDEALIZATIONS[name] for name in {name: None for row in rows for name in row["idealizations"] or ()}]
+    found = [
+        IDEALIZATIONS[name] for name in {name: None for row in rows for name in row["idealizations"] or ()}
+    ]
     if any(row["unconverged"] for row in rows):
         found.append("the index integral did not converge in some superpixels; see `unconverged`")
     return found

@@ -20,13 +20,19 @@ def run_mpi_tasks(manifest: Manifest, overrides: Overrides, location: Location) 
     if not all(task.job.mpi for task in plan.todo):
         if world.rank > 0:
             sys.exit(2)
-        raise BadInput(f"the skies are not in {store.folder} yet; run `sigmar run {manifest} --simulate-only` first")
+        raise BadInput(
+            f"the skies are not in {store.folder} yet; run `sigmar run {manifest} --simulate-only` first"
+        )
 
     def report(event: Event) -> None:
         if event.damaged:
             markers.retract(store, *event.damaged)
         if event.status != "started":
-            print(f"{event.status} {event.key}: {event.error}\n{event.log}".rstrip(), file=sys.stderr, flush=True)
+            print(
+                f"{event.status} {event.key}: {event.error}\n{event.log}".rstrip(),
+                file=sys.stderr,
+                flush=True,
+            )
 
     with ExitStack() as stack:
         if world.rank == 0:

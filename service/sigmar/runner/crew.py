@@ -85,4 +85,6 @@ class Crew:
 
 
 def _lost(task: Task, error: Exception) -> Event:
-    return Event(task.key, "failed", str(error), "a Ray actor was lost; if memory ran out, use fewer --actors")
+    return Event(
+        task.key, "failed", str(error), "a Ray actor was lost; if memory ran out, use fewer --actors"
+    )

@@ -107,7 +107,9 @@ def _drive(descriptor: str, scratch: str) -> None:
     from sigmar.runner.crew import Crew
 
     # Maps go through the store, so Ray's own object store can be the smallest that it allows.
-    ray.init("local", num_cpus=workers.actors, num_gpus=0, object_store_memory=80 * 2**20, include_dashboard=False)
+    ray.init(
+        "local", num_cpus=workers.actors, num_gpus=0, object_store_memory=80 * 2**20, include_dashboard=False
+    )
     crew = Crew(location, workers, environment, scratch)
     while True:
         for event in crew.run(requests.get()):

@@ -25,7 +25,9 @@ _ENVIRONMENT = {
 def mpi_program(name: str) -> str:
     """A program of the mpich wheel. One found on PATH may belong to another MPI."""
     wheel = distribution("mpich")
-    return str(next(Path(str(wheel.locate_file(file))).resolve() for file in wheel.files or () if file.name == name))
+    return str(
+        next(Path(str(wheel.locate_file(file))).resolve() for file in wheel.files or () if file.name == name)
+    )
 
 
 def launch(location: str, tasks: Sequence[Task], ranks: int, scratch: str) -> Iterator[Event]:

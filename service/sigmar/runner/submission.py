@@ -96,7 +96,9 @@ class Submission:
             self._started.setdefault(planned.run_id, time.monotonic())
         with ExitStack() as stack:
             stack.callback(self._write_logs)
-            lease = stack.enter_context(retention.Lease(self.store, (t.key for t in (*plan.todo, *plan.cached))))
+            lease = stack.enter_context(
+                retention.Lease(self.store, (t.key for t in (*plan.todo, *plan.cached)))
+            )
             crew = stack.enter_context(EmbeddedCrew(str(self.store.folder), self.workers))
             show = stack.enter_context(progress_bars(plan.todo, self.progress))
             try:

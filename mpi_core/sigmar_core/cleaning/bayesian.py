@@ -1,6 +1,7 @@
 """Bayesian component separation with spectral indices constant over superpixels (Alonso §II.3)."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -61,3 +62,21 @@ def amplitude(maps: Array, posterior: Posterior, component: int = 0) -> tuple[Ar
         for field in (posterior.weights, posterior.weight_cov, posterior.noise_variance)
     )
     return pixels.weighted_sum(maps, weights), pixels.total_variance(maps, noise_variance, weight_cov)
+
+
+def clean(
+    maps: Array, freq_ghz: Array, sigma: Array, priors: Priors, nside_beta: int, threads: int = 1
+) -> tuple[Posterior, Array, Array]:
+    """Clean NESTED maps (band, stokes, pixel) in memory: the posterior, and the CMB's mean and variance."""
+    superpixels = max(12 * nside_beta**2, 1)
+    pieces = min(superpixels, 12)
+
+    def one(piece: Array) -> tuple[Posterior, Array, Array]:
+        piece = np.ascontiguousarray(piece)
+        posterior = fit(pixels.scatter_matrices(piece, superpixels // pieces), freq_ghz, sigma, priors)
+        return posterior, *amplitude(piece, posterior)
+
+    with ThreadPoolExecutor(threads) as pool:
+        posteriors, means, variances = zip(*pool.map(one, np.split(maps, pieces, axis=-1)), strict=True)
+    fields = zip(*(vars(posterior).values() for posterior in posteriors), strict=True)
+    return Posterior(*map(np.concatenate, fields)), np.hstack(means), np.hstack(variances)

@@ -1,6 +1,8 @@
 """The sky model that Bayesian cleaning fits: CMB, synchrotron and one dust component."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,6 +22,12 @@ class Priors:
     sigma: Array
     lower: Array
     upper: Array
+
+    @classmethod
+    def from_settings(cls, priors: Mapping[str, Any]) -> Self:
+        """From a mean, sigma and bounds under the name of each index."""
+        rows = [[priors[name]["mean"], priors[name]["sigma"], *priors[name]["bounds"]] for name in INDICES]
+        return cls(*np.array(rows, float).T)
 
 
 @dataclass(frozen=True)

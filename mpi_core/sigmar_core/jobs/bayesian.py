@@ -50,8 +50,7 @@ class _Cleaning:
         self.mask = context.inputs["footprint"].read("mask").reshape(self.blocks, -1)
         self.superpixels = max(12 * self.params["nside_beta"] ** 2, 1)
         self.blocks_per_fit = max(self.blocks // self.superpixels, 1)
-        priors = [self.params["index_priors"][index] for index in INDICES]
-        self.priors = Priors(*np.array([[p["mean"], p["sigma"], *p["bounds"]] for p in priors]).T)
+        self.priors = Priors.from_settings(self.params["index_priors"])
         self.components = [c for c in COMPONENTS if c == "cmb" or c in self.params["components"]]
         self._declare()
 

@@ -27,7 +27,7 @@ def run(context: Context) -> Facts:
         return {}
     alms = np.reshape(in_order(shares), (len(names), splits, -1))
     cross, noise = pseudo_cl.split_spectra(alms[0])
-    residual = pseudo_cl.split_spectra(alms[1])[0] if len(names) > 1 else np.zeros(lmax + 1)
+    residual, residual_noise = pseudo_cl.split_spectra(alms[1]) if len(names) > 1 else np.zeros((2, lmax + 1))
 
     beam = gaussian_beam(cleaned.layouts["cmb"].attrs["fwhm_arcmin"], lmax)
     edges = pseudo_cl.bin_edges(params["ell_min"], params["ell_max"], params["delta_ell"])
@@ -51,6 +51,13 @@ def run(context: Context) -> Facts:
         for matrix in (covariance, ideal)
     )
 
+    # The weights are noisy, so the residual is too; the foregrounds themselves add no variance.
+    level = np.maximum(residual, 0) / mask.mean()
+    noisy, fixed = (
+        cross_split_covariance(level, n / mask.mean(), splits, coupling) for n in (residual_noise, 0 * level)
+    )
+    on_r = fit.r_weights @ decouple
+
     for name, values in bands.items():
         context.output.put(name, values, ("bin",), units="uK_CMB^2", edges=edges.tolist())
     context.output.put("covariance", covariance, ("bin", "other_bin"), units="uK_CMB^4")
@@ -62,6 +69,7 @@ def run(context: Context) -> Facts:
         "a_lens": fit.a_lens,
         "r_upper_95": likelihood.upper_limit(fit.r_hat, fit.sigma_r),
         "bias_foreground": float(fit.r_weights @ bands["foreground_residual"]),
+        "bias_foreground_err": float(np.sqrt(max(on_r @ (noisy - fixed) @ on_r, 0))),
         "pte": likelihood.pte(cleaned.facts.get("chi2", 0), cleaned.facts.get("dof", 0)),
         "pte_bandpowers": likelihood.pte(fit.chi2, fit.dof),
         "split_cost": fit.sigma_r / ideal_fit.sigma_r - 1,

@@ -19,7 +19,11 @@ _MEANS = (
     "pte",
     "pte_bandpowers",
 )
-_EXTRA_MEANS = ("f_sky", "split_cost", "unconverged")
+_EXTRA_MEANS = ("bias_foreground_err", "f_sky", "split_cost", "unconverged")
+
+
+def _scatter(facts: Sequence[dict[str, Any]], name: str) -> float | None:
+    return statistics.stdev(each[name] for each in facts) if len(facts) > 1 else None
 
 
 def summarize(settings: Settings, fits: Sequence[Marker], wall_s: float) -> dict[str, Any]:
@@ -28,10 +32,14 @@ def summarize(settings: Settings, fits: Sequence[Marker], wall_s: float) -> dict
     for name in (*_MEANS, *_EXTRA_MEANS):
         values = [each[name] for each in facts if each.get(name) is not None]
         row[name] = statistics.fmean(values) if values else None
-    row["r_scatter"] = statistics.stdev(each["r_hat"] for each in facts) if len(facts) > 1 else None
+    row["r_scatter"] = _scatter(facts, "r_hat")
     row["bias"] = row["r_hat"] - row["r_true"]
-    # The scatter of a few realizations can be small by chance, so σ(r) is its floor.
-    row["bias_err"] = max(row["r_scatter"] or 0.0, row["sigma_r"]) / math.sqrt(len(facts))
+    # The scatter of a few realizations can be small by chance, so the predicted error is its floor.
+    for name, scatter, predicted in (
+        ("bias_err", row["r_scatter"], row["sigma_r"]),
+        ("bias_foreground_err", _scatter(facts, "bias_foreground"), row["bias_foreground_err"]),
+    ):
+        row[name] = max(scatter or 0.0, predicted) / math.sqrt(len(facts))
 
     template_nside = facts[0].get("template_nside")
     coarse = bool(template_nside) and 2 * template_nside < (settings.inference.ell_max or 0)

@@ -15,6 +15,7 @@ _NUMBERS = (
         "bias",
         "bias_err",
         "bias_foreground",
+        "bias_foreground_err",
     ),
     *("chi2", "dof", "pte", "pte_bandpowers", "f_sky", "split_cost", "unconverged", "wall_s"),
 )

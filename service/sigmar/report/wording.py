@@ -1,6 +1,7 @@
 """Results in words, the same in the terminal and in a report."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,12 @@ IDEALIZATIONS = {
     "no_foregrounds": "the sky has no foregrounds",
     "coarse_templates": "the foreground templates have no power on the smallest scales that the fit uses",
 }
+INDEX_LABELS = ("β$_s$", "β$_d$", "T$_d$ [K]")
+
+
+def file_name(name: str) -> str:
+    """A user's label as the name of a file in the current folder."""
+    return re.sub(r"[^\w.-]+", "_", name).strip(".-") or "run"
 
 
 def number(value: float | None, form: str = ".2e") -> str:
@@ -30,6 +37,10 @@ def setting(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def _with_error(row: Row, key: str) -> str:
+    return f"{row[key]:+.1e} ± {row[f'{key}_err']:.1e}"
+
+
 def result_table(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     """The header and the lines. `bias` never appears without its error."""
     swept = list({key: None for row in rows for key in row["params"]})
@@ -41,9 +52,13 @@ def result_table(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
         if row["status"] != "done":
             lines.append([*line, row["status"], "", "", "", ""])
             continue
-        bias = "–" if row["bias"] is None else f"{row['bias']:+.1e} ± {row['bias_err']:.1e}"
+        bias = "–" if row["bias"] is None else _with_error(row, "bias")
         shift = row["bias_foreground"]
-        faked = "–" if shift is None else f"{shift:+.2e} ({shift / row['sigma_r']:+.1f}σ)"
+        faked = (
+            "–"
+            if shift is None
+            else f"{_with_error(row, 'bias_foreground')} ({shift / row['sigma_r']:+.1f}σ)"
+        )
         reduced = number(row["chi2"] / row["dof"] if row["dof"] else None, ".4f")
         lines.append([*line, number(row["sigma_r"]), faked, bias, reduced, number(row["pte"], ".3f")])
     return header, lines
@@ -55,4 +70,26 @@ def caveats(rows: Sequence[Row]) -> list[str]:
     ]
     if any(row["unconverged"] for row in rows):
         found.append("the index integral did not converge in some superpixels; see `unconverged`")
+    return found
+
+
+def findings(row: Row) -> list[str]:
+    """The result of one run in sentences."""
+    found = [f"σ(r) = {row['sigma_r']:.2e} for a true r of {row['r_true']:g}."]
+    if row["bias_foreground"] is not None:
+        found.append(
+            f"Foregrounds alone, passed through the cleaning, shift r by {_with_error(row, 'bias_foreground')}."
+        )
+    if row["r_scatter"] is not None:
+        found.append(f"Over {row['realizations']} realizations r̂ scatters by {row['r_scatter']:.2e}.")
+    if row["split_cost"] is not None:
+        found.append(
+            f"Using only cross-spectra of the splits costs {row['split_cost']:.0%} in σ(r); more splits cost less."
+        )
+    ptes = {"the sky model": row["pte"], "the bandpowers": row["pte_bandpowers"]}
+    if tested := [f"{value:.3f} for {name}" for name, value in ptes.items() if value is not None]:
+        found.append(
+            f"The PTE is {' and '.join(tested)}. A good PTE does not prove r unbiased: "
+            "a foreground residual that looks like the CMB passes these tests."
+        )
     return found

@@ -10,6 +10,7 @@ down_revision = None
 def upgrade() -> None:
     numbers = (
         "r_true r_hat sigma_r a_lens r_upper_95 r_scatter bias bias_err bias_foreground "
+        "bias_foreground_err "
         "chi2 dof pte pte_bandpowers f_sky split_cost unconverged wall_s"
     )
     op.create_table(

@@ -1,0 +1,44 @@
+"""The full Bayesian posterior against fgbuster's point estimate, on the same Q/U maps in memory.
+
+python benchmarks/cleaning.py [NSIDE NSIDE_BETA [FOREGROUNDS ...]]
+"""
+
+import sys
+
+import numpy as np
+from common import CORES, best_time, has_peer, observed_sky
+
+from sigmar_core.cleaning import bayesian
+from sigmar_core.cleaning.model import Priors
+from sigmar_core.physics.harmonics import to_nested, to_ring
+
+nside, nside_beta = map(int, sys.argv[1:3] or (256, 16))
+sky = observed_sky(nside, sys.argv[3:] or ["builtin"])
+priors = Priors.from_settings(sky.settings.cleaning.index_priors.model_dump())
+
+
+def ours():
+    return bayesian.clean(sky.maps, sky.freq_ghz, sky.sigma, priors, nside_beta, threads=CORES)[1]
+
+
+def fgbuster():
+    import pandas as pd
+    from fgbuster import CMB, Dust, Synchrotron, basic_comp_sep
+
+    depths = {"frequency": sky.freq_ghz, "depth_p": sky.depth_p, "depth_i": sky.depth_p / np.sqrt(2)}
+    components, maps = [CMB(), Dust(353.0), Synchrotron(23.0)], to_ring(sky.maps).astype(float)
+    seconds, fit = best_time(lambda: basic_comp_sep(components, pd.DataFrame(depths), maps, nside_beta), 1)
+    return seconds, to_nested(fit.s[0])
+
+
+def error(cmb):
+    return f"median CMB error {np.median(np.abs(cmb - sky.cmb)):.3f} µK"
+
+
+ours()  # compiles
+seconds, cmb = best_time(ours)
+print(f"Nside {nside}, {len(sky.maps)} bands, {12 * nside_beta**2} superpixels, {CORES} cores")
+print(f"sigmar    {seconds:8.2f} s  {error(cmb)}")
+if has_peer("fgbuster"):
+    theirs, cmb = fgbuster()
+    print(f"fgbuster  {theirs:8.2f} s  {error(cmb)}  ({theirs / seconds:.0f}× as long)")

@@ -1,0 +1,42 @@
+"""Figures of a bandpower fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sigmar.report.drawing import Plot, finish, panels
+from sigmar.report.finished import FinishedRun
+
+
+def plots(run: FinishedRun) -> Iterator[Plot]:
+    first, row = run.fits[0], run.row
+    if "bandpowers" not in first.layouts:
+        return
+    edges = np.array(first.layouts["bandpowers"].attrs["edges"])
+    ell = (edges[:-1] + edges[1:] - 1) / 2
+    scale = 1e3 * ell * (ell + 1) / (2 * np.pi)
+    measured, residual, noise = (
+        scale * np.mean([fit.read(name) for fit in run.fits], axis=0)
+        for name in ("bandpowers", "foreground_residual", "noise")
+    )
+    errors = scale * np.sqrt(np.diag(first.read("covariance")) / len(run.fits))
+    tensor, lensing = scale * first.read("tensor"), scale * first.read("lensing")
+    truth = row["r_true"] * tensor + run.manifest["sky"]["lensing_residual"] * lensing
+
+    figure, (left, right) = panels(2)
+    left.errorbar(ell, measured, errors, fmt="o", color="black", markersize=3, label="measured")
+    left.plot(ell, row["r_hat"] * tensor + row["a_lens"] * lensing, label="best fit")
+    left.plot(ell, truth, "--", label="input CMB")
+    left.plot(ell, noise, ":", color="grey", label="noise")
+    left.set_ylim(top=1.5 * np.max(measured + errors))
+    right.errorbar(
+        ell, measured - truth, errors, fmt="o", color="black", markersize=3, label="measured − input"
+    )
+    right.plot(ell, residual, color="C3", label="foreground residual")
+    right.plot(ell, row["sigma_r"] * tensor, color="C2", label="tensors with r = σ(r)")
+    right.axhline(0, color="grey", linewidth=0.5)
+    for axes in (left, right):
+        axes.set(xlabel="ℓ", ylabel="BB: ℓ(ℓ+1)C$_ℓ$/2π [10$^{-3}$ µK²]")
+        axes.legend(fontsize=8)
+    averaged = f", averaged over {len(run.fits)} realizations" * (len(run.fits) > 1)
+    yield finish(figure, "Bandpowers", f"Cross-spectra of the splits{averaged}.")

@@ -1,0 +1,117 @@
+"""A run's products in the formats that other tools read."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sigmar.catalog.index import Catalog
+from sigmar.catalog.provenance import provenance
+from sigmar.errors import BadInput
+from sigmar.report.finished import FinishedRun
+from sigmar.report.wording import file_name
+from sigmar.stores import Location
+from sigmar_core.arrays import Array
+from sigmar_core.products.arrays import Product
+
+
+def open_product(run: str, role: str = "cleaned", *, realization: int = 0, store: Location = None) -> Any:
+    """A product of a run as a read-only Zarr group. `sigmar show RUN` lists the roles."""
+    import zarr
+
+    catalog = Catalog(store)
+    product = FinishedRun(catalog, catalog.one(run)).require(role, realization)
+    return zarr.open_group(catalog.store.folder / product.prefix, mode="r")
+
+
+def export(
+    run: str, out: str | Path | None = None, *, realization: int = 0, store: Location = None
+) -> list[Path]:
+    """Write a run's maps as FITS and its numbers as tables into an empty folder. Returns the files."""
+    catalog = Catalog(store)
+    finished = FinishedRun(catalog, catalog.one(run))
+    folder = Path(out or file_name(f"{finished.row['name']}-{finished.row['run_id'][:8]}"))
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInput(f"{folder} exists and is not an empty folder; choose another with --out")
+    roles = [role for role in ("footprint", "cleaned") if role in finished.result["products"]]
+    products = [finished.require(role, realization) for role in roles]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "run.json").write_text(json.dumps(provenance(catalog, finished.row), indent=2))
+    _write_tables(finished, finished.require("fit", realization), folder)
+    for product in products:
+        for name, columns, attrs in _maps(product):
+            cards = [("RUN_ID", finished.row["run_id"]), ("REALIZ", realization)]
+            _write_fits(folder / f"{name}.fits", columns, attrs, cards)
+    return sorted(folder.iterdir())
+
+
+def _write_tables(run: FinishedRun, fit: Product, folder: Path) -> None:
+    from astropy.table import Table
+
+    numbers = [
+        {key: value for key, value in each.facts.items() if type(value) in (int, float)} for each in run.fits
+    ]
+    Table([{"realization": n, **row} for n, row in enumerate(numbers)]).write(folder / "realizations.csv")
+    binned = [name for name, layout in fit.layouts.items() if list(layout.dims) == ["bin"]]
+    if binned:
+        edges = np.array(fit.layouts[binned[0]].attrs["edges"])
+        columns = {
+            "ell_min": edges[:-1],
+            "ell_max": edges[1:] - 1,
+            **{name: fit.read(name) for name in binned},
+        }
+        Table(columns).write(folder / "bandpowers.csv")
+    for name, layout in fit.layouts.items():
+        if name not in binned and len(layout.dims) <= 2:
+            header = f"axes: {', '.join(layout.dims)}; {json.dumps(layout.attrs)}"
+            np.savetxt(folder / f"{name}.txt", fit.read(name), header=header)
+
+
+def _maps(product: Product) -> Iterator[tuple[str, dict[str, Array], dict[str, Any]]]:
+    """The name, columns and attributes of each FITS file. One split is in memory at a time."""
+    for name, layout in product.layouts.items():
+        attrs = layout.attrs
+        if list(layout.dims) == ["pixel"]:
+            yield name, {name.upper(): product.read(name).astype(np.float32)}, attrs
+        elif list(layout.dims) == ["split", "stokes", "pixel"]:
+            labels = [f"{'I' if letter == 'T' else letter}_STOKES" for letter in attrs["stokes"]]
+            for split in range(layout.dims["split"]):
+                yield (
+                    f"{name}_split{split}",
+                    dict(zip(labels, product.read(name, (split,)), strict=True)),
+                    attrs,
+                )
+    if "index_mean" in product.layouts:
+        attrs = product.layouts["index_mean"].attrs
+        mean, cov, chi2, dof = (product.read(name) for name in ("index_mean", "index_cov", "chi2", "dof"))
+        for split, field in np.ndindex(chi2.shape[:2]):
+            columns = {"CHI2": chi2[split, field], "DOF": dof[split, field]}
+            for number, index in enumerate(attrs["indices"]):
+                columns[index.upper()] = mean[split, field, number]
+                columns[f"SIGMA_{index.upper()}"] = np.sqrt(cov[split, field, number, number])
+            # One global fit is written as a constant map of Nside 1.
+            whole = {key: np.resize(values, max(len(values), 12)) for key, values in columns.items()}
+            yield f"indices_{attrs['fields'][field]}_split{split}", whole, attrs
+
+
+def _write_fits(
+    path: Path, columns: dict[str, Array], attrs: dict[str, Any], cards: list[tuple[str, Any]]
+) -> None:
+    import healpy as hp
+
+    for card, key in (("POLCCONV", "polarization"), ("FWHM", "fwhm_arcmin"), ("FREQ", "freq_ghz")):
+        if key in attrs:
+            cards = [*cards, (card, attrs[key])]
+    maps = list(columns.values())
+    hp.write_map(
+        path,
+        maps,
+        nest=True,
+        coord="G",
+        dtype=[values.dtype for values in maps],
+        column_names=list(columns),
+        column_units=attrs.get("units"),
+        extra_header=cards,
+    )

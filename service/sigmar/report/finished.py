@@ -1,0 +1,45 @@
+"""A finished run with its stored products, as reports and exports read it."""
+
+from functools import cached_property
+
+from sigmar.catalog.index import Catalog, Row
+from sigmar.errors import BadInput, suggestion
+from sigmar_core.products import markers
+from sigmar_core.products.arrays import Product
+
+
+class FinishedRun:
+    def __init__(self, catalog: Catalog, row: Row) -> None:
+        self.row, self.store, self.result = row, catalog.store, catalog.result(row)
+        self.manifest = self.result["manifest"]
+
+    @cached_property
+    def fits(self) -> list[Product]:
+        """One for each realization."""
+        return [Product(self.store, key) for key in self.result["fits"]]
+
+    def product(self, role: str, realization: int = 0) -> Product | None:
+        """None if the run has no such product, or did not keep it."""
+        if not 0 <= realization < len(self.result["fits"]):
+            last = len(self.result["fits"]) - 1
+            raise BadInput(f"run {self.row['run_id']} has realizations 0 to {last}, not {realization}")
+        key = self.result["products"].get(role)
+        if realization and key:
+            key = self._find(role, self.result["fits"][realization], "fit")
+        return Product(self.store, key) if key and markers.find(self.store, key) else None
+
+    def _find(self, wanted: str, key: str, role: str) -> str | None:
+        if role == wanted:
+            return key
+        inputs = markers.latest(self.store, key).get("inputs", {})
+        return next(filter(None, (self._find(wanted, key, role) for role, key in inputs.items())), None)
+
+    def require(self, role: str, realization: int = 0) -> Product:
+        if role not in self.result["products"]:
+            raise BadInput(f"this run has no product `{role}`; {suggestion(role, self.result['products'])}")
+        if product := self.product(role, realization):
+            return product
+        raise BadInput(
+            f"the {role} product of realization {realization} was not kept; "
+            "run the manifest again with `--set keep=maps`"
+        )

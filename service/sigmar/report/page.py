@@ -1,0 +1,49 @@
+"""One self-contained HTML file for a run or a sweep."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import yaml
+
+from sigmar.catalog.index import Catalog
+from sigmar.report import bandpowers, maps, posterior, sweeps, wording
+from sigmar.report.finished import FinishedRun
+from sigmar.stores import Location
+
+_DETAILED_RUNS = 4
+_RUN_FIGURES = (maps, bandpowers, posterior)  # each draws what it finds in the run's products
+
+
+def _details(run: FinishedRun) -> dict[str, Any]:
+    provenance = {key: run.result[key] for key in ("manifest", "versions", "templates")}
+    return {
+        "id": run.row["run_id"],
+        "label": wording.setting(run.row["params"]),
+        "findings": wording.findings(run.row),
+        "plots": [plot for module in _RUN_FIGURES for plot in module.plots(run)],
+        "provenance": yaml.safe_dump(
+            provenance, sort_keys=False, allow_unicode=True, default_flow_style=None
+        ),
+    }
+
+
+def write_report(run: str, out: str | Path | None = None, *, store: Location = None) -> Path:
+    """Write the report of a run id, or of the latest submission with this name. Returns its path."""
+    catalog = Catalog(store)
+    rows = catalog.select(run)
+    done = [row for row in rows if row["status"] == "done"]
+    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+    text = pages.get_template("page.html").render(
+        name=rows[0]["name"],
+        results=wording.result_table(rows),
+        caveats=wording.caveats(rows),
+        failed=[row for row in rows if row["status"] != "done"],
+        sweep_plots=list(sweeps.plots(done)),
+        runs=[_details(FinishedRun(catalog, row)) for row in done[:_DETAILED_RUNS]],
+        left_out=len(done) > _DETAILED_RUNS,
+    )
+    path = Path(out or f"{wording.file_name(run)}.html")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return path

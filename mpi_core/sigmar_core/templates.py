@@ -3,12 +3,13 @@
 import os
 from pathlib import Path
 
+from sigmar_core.errors import BadData
 from sigmar_core.folders import cache_folder
 
 TEMPLATE_URL = "https://portal.nersc.gov/project/cmb/pysm-data/"
 
 
-class MissingTemplate(Exception):
+class MissingTemplate(BadData):
     """A PySM template is not on this machine."""
 
 

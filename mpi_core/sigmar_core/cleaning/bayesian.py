@@ -40,7 +40,7 @@ def fit(
     weights, weight_cov, noise_variance, converged = (
         np.stack(part, axis=1) for part in zip(*parts, strict=True)
     )
-    return Posterior(mean[:, :3], cov[:, :3, :3], weights, weight_cov, noise_variance, converged.all(axis=1))
+    return Posterior(mean[:, :3], cov[:, :3, :3], weights, weight_cov, noise_variance, converged.min(axis=1))
 
 
 def fixed(

@@ -58,5 +58,5 @@ def masked_b(polarization: Array, mask: Array, lmax: int) -> Array:
 def split_spectra(alms: Array) -> tuple[Array, Array]:
     """From (split, nalm): the mean cross-spectrum of distinct splits, and the noise spectrum of their mean."""
     splits, mean = len(alms), alms.mean(axis=0)
-    noise = sum(harmonics.cross_spectrum(part, part) for part in alms - mean) / (splits * (splits - 1))
+    noise = np.mean([harmonics.cross_spectrum(part, part) for part in alms - mean], axis=0) / (splits - 1)
     return harmonics.cross_spectrum(mean, mean) - noise, noise

@@ -19,7 +19,7 @@ def run(context: Context) -> Facts:
     weights = np.array(attrs["pixel_sigma"])[:, :, None] ** -2.0
     weights /= weights.sum(axis=0)
     for block in share(source.blocks, context.world):
-        residual = foregrounds and np.sum(weights * foregrounds.read("maps", block=block), axis=0)
+        residual = np.sum(weights * foregrounds.read("maps", block=block), axis=0) if foregrounds else None
         for split, maps in enumerate(observation.read("maps", block=block)):
             output.write("cmb", np.sum(weights * maps, axis=0), (split,), block)
             if residual is not None:

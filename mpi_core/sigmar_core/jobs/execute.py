@@ -11,26 +11,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
+from sigmar_core.errors import BadData
 from sigmar_core.jobs.task import Event, Task, library_version
 from sigmar_core.parallel.world import World
 from sigmar_core.products import markers
 from sigmar_core.products.arrays import Attempt, Product
 from sigmar_core.products.store import FORMAT, Store
-from sigmar_core.templates import MissingTemplate
 
 Facts = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Context:
-    """What a job's `run` gets. It returns facts: small values that every product downstream inherits."""
+    """What a job's `run` gets. It returns facts: small values that every product downstream inherits.
+
+    The numbers in the fact `details` reach the result row under the same key, as means over realizations.
+    """
 
     params: dict[str, Any]
     inputs: dict[str, Product]
     output: Attempt
     world: World
+
+    def file(self, reference: str) -> Path:
+        """The store's copy of a file that the manifest names."""
+        return self.output.store.folder / reference
 
 
 @contextmanager
@@ -43,6 +51,10 @@ def _captured_log() -> Iterator[io.StringIO]:
         yield text
     finally:
         logger.removeHandler(handler)
+
+
+def _merged(facts: Facts, more: Facts) -> Facts:
+    return facts | more | {"details": facts.get("details", {}) | more.get("details", {})}
 
 
 def execute(store: Store, task: Task, world: World) -> Event:
@@ -61,9 +73,10 @@ def execute(store: Store, task: Task, world: World) -> Event:
     checksums = world.gather(output.checksums)
     seconds = time.perf_counter() - start
     if checksums is not None:
-        facts, lineage = {}, {task.key: [task.job.stage, seconds]}
+        facts: Facts = {}
+        lineage = {task.key: [task.job.stage, seconds]}
         for product in inputs.values():
-            facts |= product.facts
+            facts = _merged(facts, product.facts)
             lineage |= product.marker["lineage"]
         provenance = {
             "format": FORMAT,
@@ -75,13 +88,13 @@ def execute(store: Store, task: Task, world: World) -> Event:
             "versions": {"sigmar": library_version("sigmar"), **task.versions},
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "ranks": world.size,
-            "facts": facts | own_facts,
+            "facts": _merged(facts, own_facts),
         }
         content = output.finish(provenance, {path: sums for part in checksums for path, sums in part.items()})
         state = {"attempt": name, "lifetime": task.job.lifetime, "lineage": lineage}
         markers.publish(store, provenance | content | state)
     world.bcast(None)  # the next task may read this product
-    where = f"{world.size} MPI ranks" if task.job.mpi else "an actor"
+    where = {"mpi": f"{world.size} MPI ranks", "actor": "an actor", "inline": "the caller"}[task.job.place]
     return Event(task.key, "done", f"{seconds:.2f} s on {where} at {socket.gethostname()}\n{log.getvalue()}")
 
 
@@ -92,5 +105,5 @@ def failure(task: Task, error: Exception, where: str) -> Event:
         log="".join(traceback.format_exception(error)),
         error=f"{task.job.module} failed on {where}: {str(error) or type(error).__name__}",
         damaged=(error.key, error.number) if isinstance(error, markers.DamagedProduct) else None,
-        bad_input=isinstance(error, MissingTemplate),
+        bad_input=isinstance(error, BadData),
     )

@@ -20,15 +20,20 @@ class Job:
     """A module of this package with a `run(context)` function.
 
     Raise `version` with any change to the numbers it makes, so that stored products are not reused.
+    It runs in a Ray actor, on MPI ranks, or `inline` in the caller if it takes milliseconds.
     Products are kept for ever (`permanent`), until `gc --all` (`cache`), or while needed (`transient`).
     """
 
     module: str
     version: int
     stage: Literal["simulate", "clean", "infer"]
-    mpi: bool = False
+    place: Literal["actor", "mpi", "inline"] = "actor"
     lifetime: Literal["permanent", "cache", "transient"] = "permanent"
     libraries: tuple[str, ...] = ()
+
+    @property
+    def mpi(self) -> bool:
+        return self.place == "mpi"
 
     def versions(self) -> dict[str, str]:
         return {name: library_version(name) for name in self.libraries}

@@ -93,7 +93,9 @@ class Product:
         path, place = layout.path(name, at, block), block if layout.sharded else 0
         size = math.prod(layout.chunk) * np.dtype(layout.dtype).itemsize
         try:
-            content = self.store.objects.get_range(f"{self.prefix}/{path}", start=place * size, length=size)
+            content: Any = self.store.objects.get_range(
+                f"{self.prefix}/{path}", start=place * size, length=size
+            )
         except (FileNotFoundError, GenericError):  # the second is a range past the end
             raise markers.DamagedProduct(self.key, self.marker["number"], f"has lost {path}") from None
         if zlib.crc32(content) != self.marker["checksums"][path][place]:

@@ -49,6 +49,11 @@ class Store:
     def put(self, path: str, content: Any) -> None:
         self.objects.put(path, content, use_multipart=False)
 
+    def add_file(self, path: str, source: Path) -> None:
+        """Copy a file in, unless it is there. Its path must name its content."""
+        if not self.paths(path.rpartition("/")[0]).count(path):
+            self.objects.put(path, source)
+
     def put_json(self, path: str, value: Any) -> None:
         self.put(path, json.dumps(value, allow_nan=False).encode())
 

@@ -67,7 +67,8 @@ def cleanest(level: Array, visible: Array, f_sky: float) -> Array:
 
 def _flood(neighbours: Array, start: int, count: int) -> Array:
     """Grow a region from `start`, always by the lowest-ranked pixel on its border."""
-    border, seen, region = [int(start)], {int(start)}, []
+    border, seen = [int(start)], {int(start)}
+    region: list[int] = []
     while len(region) < count:
         region.append(heapq.heappop(border))
         for pixel in set(neighbours[:, region[-1]].tolist()) - seen:

@@ -27,8 +27,8 @@ _COLUMNS = {column.name: column for column in SHOWN if not isinstance(column.typ
 
 
 def _setting(key: str, example: Any) -> Any:
-    """The value of a key in a run's resolved manifest, or else among its swept values, typed like `example`."""
-    elements: Any = runs.c.manifest[dotted_path(key)], runs.c.params[key]
+    """The value of a key among a run's details, swept values or resolved manifest, typed like `example`."""
+    elements: Any = runs.c.manifest[dotted_path(key)], runs.c.params[key], runs.c.details[key]
     kind = (
         "as_boolean" if isinstance(example, bool) else "as_string" if isinstance(example, str) else "as_float"
     )

@@ -2,44 +2,52 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sigmar.manifest.settings import Settings
 from sigmar_core.products.markers import Marker
 
 _MEANS = (
-    "r_hat",
-    "sigma_r",
-    "a_lens",
-    "r_upper_95",
-    "bias_foreground",
-    "chi2",
-    "dof",
-    "pte",
-    "pte_bandpowers",
+    *("r_hat", "sigma_r", "a_lens", "r_upper_95", "bias_foreground", "bias_foreground_err"),
+    *("chi2", "dof", "pte", "pte_bandpowers", "f_sky", "split_cost", "unconverged"),
 )
-_EXTRA_MEANS = ("bias_foreground_err", "f_sky", "split_cost", "unconverged")
+
+Facts = Sequence[Mapping[str, Any]]
 
 
-def _scatter(facts: Sequence[dict[str, Any]], name: str) -> float | None:
-    return statistics.stdev(each[name] for each in facts) if len(facts) > 1 else None
+def _values(facts: Facts, name: str) -> list[float]:
+    return [each[name] for each in facts if each.get(name) is not None]
+
+
+def _mean(facts: Facts, name: str) -> float | None:
+    return statistics.fmean(values) if (values := _values(facts, name)) else None
+
+
+def _scatter(facts: Facts, name: str) -> float | None:
+    return statistics.stdev(values) if len(values := _values(facts, name)) > 1 else None
+
+
+def _error_of_mean(facts: Facts, name: str, predicted: str) -> float | None:
+    """The scatter of a few realizations can be small by chance, so the predicted error is its floor."""
+    if not _values(facts, name):
+        return None
+    return max(_scatter(facts, name) or 0.0, _mean(facts, predicted) or 0.0) / math.sqrt(len(facts))
 
 
 def summarize(settings: Settings, fits: Sequence[Marker], wall_s: float) -> dict[str, Any]:
+    """A fact that the method does not give is None in the row."""
     facts = [fit["facts"] for fit in fits]
-    row: dict[str, Any] = {"realizations": len(fits), "r_true": settings.cosmology.r}
-    for name in (*_MEANS, *_EXTRA_MEANS):
-        values = [each[name] for each in facts if each.get(name) is not None]
-        row[name] = statistics.fmean(values) if values else None
-    row["r_scatter"] = _scatter(facts, "r_hat")
-    row["bias"] = row["r_hat"] - row["r_true"]
-    # The scatter of a few realizations can be small by chance, so the predicted error is its floor.
-    for name, scatter, predicted in (
-        ("bias_err", row["r_scatter"], row["sigma_r"]),
-        ("bias_foreground_err", _scatter(facts, "bias_foreground"), row["bias_foreground_err"]),
-    ):
-        row[name] = max(scatter or 0.0, predicted) / math.sqrt(len(facts))
+    row: dict[str, Any] = {name: _mean(facts, name) for name in _MEANS}
+    row |= {
+        "realizations": len(fits),
+        "r_true": settings.cosmology.r,
+        "r_scatter": _scatter(facts, "r_hat"),
+        "bias": None if row["r_hat"] is None else row["r_hat"] - settings.cosmology.r,
+        "bias_err": _error_of_mean(facts, "r_hat", "sigma_r"),
+        "bias_foreground_err": _error_of_mean(facts, "bias_foreground", "bias_foreground_err"),
+        "details": {name: _mean([each["details"] for each in facts], name) for name in facts[0]["details"]},
+    }
 
     template_nside = facts[0].get("template_nside")
     coarse = bool(template_nside) and 2 * template_nside < (settings.inference.ell_max or 0)

@@ -30,6 +30,7 @@ runs = sa.Table(
     sa.Column("status", sa.String, nullable=False),
     sa.Column("realizations", sa.Integer),
     *(sa.Column(name, sa.Double) for name in _NUMBERS),
+    sa.Column("details", sa.JSON),  # numbers that only some methods give
     sa.Column("stage_seconds", sa.JSON),
     sa.Column("idealizations", sa.JSON),
     sa.Column("error", sa.String),

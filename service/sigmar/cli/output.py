@@ -41,7 +41,8 @@ def print_csv(rows: Sequence[dict[str, Any]]) -> None:
         )
 
     flat = [
-        {key: value for key, value in row.items() if key not in ("params", "stage_seconds")}
+        {key: value for key, value in row.items() if key not in ("params", "details", "stage_seconds")}
+        | (row["details"] or {})
         | row["params"]
         | {f"{stage}_s": seconds for stage, seconds in (row["stage_seconds"] or {}).items()}
         for row in rows

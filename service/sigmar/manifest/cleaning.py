@@ -54,7 +54,7 @@ class Cleaning(Method):
 class Bayesian(Cleaning):
     """Fit CMB, synchrotron and dust in every pixel, with indices constant over superpixels."""
 
-    job = Job("bayesian", 1, "clean", mpi=True, lifetime="transient")
+    job = Job("bayesian", 1, "clean", place="mpi", lifetime="transient")
     needs = ("observation", "foregrounds", "footprint")
 
     method: Literal["bayesian"] = "bayesian"
@@ -92,7 +92,7 @@ class Bayesian(Cleaning):
 class NoCleaning(Cleaning):
     """Average the bands with inverse-variance weights, and leave the foregrounds in."""
 
-    job = Job("coadd", 1, "clean", mpi=True, lifetime="transient")
+    job = Job("coadd", 1, "clean", place="mpi", lifetime="transient")
     needs = ("observation", "foregrounds")
 
     method: Literal["none"]

@@ -30,7 +30,7 @@ class Inference(Method):
 class Bandpowers(Inference):
     """Fit r and A_L to cross-split pseudo-C_ℓ bandpowers (Alonso §II.4)."""
 
-    job = Job("scalar_b", 1, "infer", mpi=True, libraries=("ducc0",))
+    job = Job("scalar_b", 1, "infer", place="mpi", libraries=("ducc0",))
     needs = ("cleaned", "spectra", "footprint", "coupling")
 
     method: Literal["bandpowers"] = "bandpowers"

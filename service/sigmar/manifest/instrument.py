@@ -23,6 +23,10 @@ class Band(Section):
     depth_p: float = Field(gt=0, description="Noise in Q or U of the full data set, in µK·arcmin.")
     depth_t: float | None = Field(None, gt=0, description="Noise in T; depth_p/√2 by default.")
     fwhm_arcmin: float = Field(0.0, ge=0, le=1200, description="The Gaussian beam.")
+    ell_knee: float = Field(
+        0.0, ge=0, le=10_000, description="N_ℓ ∝ 1 + (ℓ/ell_knee)^alpha_knee; 0 is white."
+    )
+    alpha_knee: float = Field(-1.9, ge=-6, lt=0)
     external: bool = Field(False, description="Another survey's map, whose depth does not follow the area.")
 
 

@@ -1,6 +1,5 @@
 """PySM's presets and the files they read, found without the seconds it takes to import pysm3."""
 
-import hashlib
 import tomllib
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sigmar.errors import BadInput, suggestion
+from sigmar.manifest.files import content_hash
 from sigmar_core.templates import TEMPLATE_URL, find_template, template_folder
 
 _SUFFIXES = (".fits", ".fits.gz", ".txt", ".dat", ".h5")
@@ -34,14 +34,7 @@ def template_names(preset: str, nside: int) -> list[str]:
 
 
 def template_hashes(preset: str, nside: int) -> dict[str, str]:
-    paths = {name: find_template(name, preset) for name in template_names(preset, nside)}
-    return {name: _content_hash(path, path.stat().st_mtime_ns) for name, path in paths.items()}
-
-
-@cache
-def _content_hash(path: Path, modified: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+    return {name: content_hash(find_template(name, preset)) for name in template_names(preset, nside)}
 
 
 def download(names: Sequence[str], url: str | None = None) -> Iterator[Path]:

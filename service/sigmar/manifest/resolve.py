@@ -9,6 +9,7 @@ from typing import Any
 from sigmar.errors import BadInput
 from sigmar.manifest import document as documents
 from sigmar.manifest.document import Document
+from sigmar.manifest.files import Files
 from sigmar.manifest.pysm_presets import template_hashes
 from sigmar.manifest.section import Problem, validate
 from sigmar.manifest.settings import Settings
@@ -30,15 +31,17 @@ class Run:
     params: dict[str, Any]  # the swept values
     settings: Settings
     templates: dict[str, dict[str, str]]  # for each PySM preset, the hash of each of its files
+    files: dict[str, Path]  # that the manifest names, by their references
 
 
 def resolve(manifest: Manifest, overrides: Overrides = ()) -> list[Run]:
     """The runs of a manifest: a file, a shipped name or a dictionary. Raises BadInput before any compute."""
-    document, default_name = _load(manifest)
+    document, default_name, folder = _load(manifest)
+    files = Files(folder)
     if isinstance(overrides, Mapping):
         overrides = [f"{key}={_as_yaml(value)}" for key, value in overrides.items()]
     sweep = Sweep(document, [parse_override(text) for text in overrides])
-    written = [(params, each, validate(Settings, each)) for params, each in sweep]
+    written = [(params, each, validate(Settings, each, files)) for params, each in sweep]
     if sum(settings.realizations for *_, settings in written) > MAX_SKIES:
         raise document.error(
             ("sweep",), f"runs times realizations passes the limit of {MAX_SKIES:,}; split it"
@@ -48,7 +51,9 @@ def resolve(manifest: Manifest, overrides: Overrides = ()) -> list[Run]:
     for params, each, settings in written:
         try:
             settings = settings.resolved(_reference_f_sky(sweep.base, settings, area_swept))
-            runs.append(Run(settings.name or default_name, params, settings, hashes.of(settings)))
+            runs.append(
+                Run(settings.name or default_name, params, settings, hashes.of(settings), files.found)
+            )
         except Problem as problem:
             raise each.error(problem.path, str(problem)) from None
     return runs
@@ -62,13 +67,13 @@ def _as_yaml(value: Any) -> str:
     )
 
 
-def _load(manifest: Manifest) -> tuple[Document, str]:
+def _load(manifest: Manifest) -> tuple[Document, str, Path]:
     if isinstance(manifest, Mapping):
-        return documents.parse(_as_yaml(dict(manifest)), "manifest", numbered=False), "unnamed"
+        return documents.parse(_as_yaml(dict(manifest)), "manifest", numbered=False), "unnamed", Path()
     path = find_manifest(manifest)
     try:
         with path.open("rb") as file:
-            return documents.parse(file.read(documents.MAX_BYTES + 1), str(manifest)), path.stem
+            return documents.parse(file.read(documents.MAX_BYTES + 1), str(manifest)), path.stem, path.parent
     except OSError as error:
         raise BadInput(f"{manifest}: cannot be read: {error.strerror}") from None
 

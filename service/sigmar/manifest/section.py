@@ -78,9 +78,9 @@ def power_of_two(value: int) -> int:
     return value
 
 
-def validate(model: type[Model], document: Document) -> Model:
+def validate(model: type[Model], document: Document, context: Any = None) -> Model:
     try:
-        return model.model_validate(document.data)
+        return model.model_validate(document.data, context=context)
     except ValidationError as error:
         lines = dict.fromkeys(document.describe(*_explain(item)) for item in error.errors())
         raise BadInput("\n".join(list(lines)[:_MAX_ERRORS])) from None

@@ -37,7 +37,7 @@ class Settings(Section):
     instrument: Instrument
     survey: Survey
     sky: Sky = Field(default_factory=Sky)
-    cleaning: AnyCleaning = Field(default_factory=dict)  # type: ignore[arg-type]
+    cleaning: AnyCleaning = Field(default_factory=dict)  # type: ignore[assignment]
     inference: AnyInference
 
     @field_validator("format")

@@ -51,22 +51,25 @@ def waves(tasks: Sequence[Task]) -> Iterator[list[Task]]:
 def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
     """Seconds, peak bytes of memory and bytes of disk: for each kind of task, and in all."""
     stages: dict[str, dict[str, Any]] = {}
+    uses_ray = any(task.job.place != "inline" for task in plan.todo)
     for task, state in [*((task, "todo") for task in plan.todo), *((task, "cached") for task in plan.cached)]:
         empty = {"todo": 0, "cached": 0, "seconds": 0.0, "memory": 0.0, "disk": 0.0}
         row = stages.setdefault(task.job.module, {"stage": task.job.stage, "job": task.job.module, **empty})
         row[state] += 1
         if state == "todo":
-            count = workers.ranks if task.job.mpi else workers.actors
+            count = {"mpi": workers.ranks, "actor": workers.actors, "inline": 1}[task.job.place]
             idle = workers.actors * _IDLE_ACTOR_MEMORY * task.job.mpi
             row["seconds"] += task.cost.seconds / count
-            row["memory"] = max(row["memory"], _RAY_MEMORY + idle + count * task.cost.memory)
+            row["memory"] = max(row["memory"], _RAY_MEMORY * uses_ray + idle + count * task.cost.memory)
             row["disk"] += task.cost.disk
     kept = {key for run in plan.runs for key in run.kept}
     passing = [
         task.cost.disk for task in plan.todo if task.job.lifetime == "transient" and task.key not in kept
     ]
     lasting = sum(row["disk"] for row in stages.values()) - sum(passing)
-    start_up = _RAY_SECONDS * bool(plan.todo) + _MPI_SECONDS * sum(1 for _ in waves(plan.todo))
+    start_up = _RAY_SECONDS * uses_ray + _MPI_SECONDS * sum(
+        any(t.job.mpi for t in w) for w in waves(plan.todo)
+    )
     return {
         "runs": len(plan.runs),
         "cached_runs": sum(run.has_result for run in plan.runs),

@@ -32,7 +32,7 @@ class Graph:
         if slot not in self._keys:
             build: Callable[[int], Task | None] = getattr(self, f"_{product}")
             task = build(realization)
-            self._keys[slot] = task and self.tasks.setdefault(task.key, task).key
+            self._keys[slot] = self.tasks.setdefault(task.key, task).key if task else None
         return self._keys[slot]
 
     def _task(

@@ -23,7 +23,8 @@ def schedule(plan: Plan, run_tasks: RunTasks, discard: Callable[[list[str]], Non
     for wave in waves(plan.todo):
         spent: list[str] = []
         while pending := [task for task in wave if task.key in unmade and wanted[task.key]]:
-            for event in run_tasks(_batch(pending, unmade, mpi=False) or _batch(pending, unmade, mpi=True)):
+            batches = (_batch(pending, unmade, place) for place in ("inline", "actor", "mpi"))
+            for event in run_tasks(next(filter(None, batches))):
                 if event.status == "done":
                     unmade.discard(event.key)
                     readers.subtract(tasks[event.key].inputs.values())
@@ -35,10 +36,10 @@ def schedule(plan: Plan, run_tasks: RunTasks, discard: Callable[[list[str]], Non
         discard([key for key in spent if not readers[key] and tasks[key].job.lifetime == "transient"])
 
 
-def _batch(pending: list[Task], unmade: set[str], mpi: bool) -> list[Task]:
+def _batch(pending: list[Task], unmade: set[str], place: str) -> list[Task]:
     """The tasks of one kind whose inputs exist, or come earlier in the batch."""
     batch: dict[str, Task] = {}
     for task in pending:
-        if task.job.mpi == mpi and all(key in batch or key not in unmade for key in task.inputs.values()):
+        if task.job.place == place and all(key in batch or key not in unmade for key in task.inputs.values()):
             batch[task.key] = task
     return list(batch.values())

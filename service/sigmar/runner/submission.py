@@ -3,7 +3,7 @@
 import textwrap
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,14 +16,16 @@ from sigmar.manifest.resolve import Manifest, Overrides, Run, resolve
 from sigmar.plan.budget import Workers, estimate, refuse_what_cannot_fit
 from sigmar.plan.planner import Plan, PlannedRun, make_plan
 from sigmar.runner.embedded import EmbeddedCrew, RayStopped
+from sigmar.runner.inline import run_inline
 from sigmar.runner.progress import progress_bars
 from sigmar.runner.schedule import schedule
 from sigmar.stores import Location, open_store
-from sigmar_core.jobs.task import Event, library_version
+from sigmar_core.jobs.task import Event, Task, library_version
 from sigmar_core.products import markers, retention
 from sigmar_core.products.store import Store
 
 _MAX_REPAIRS = 4  # each can uncover damage one step further upstream
+_RECORDED_TOGETHER = 200  # a transaction takes longer than an inline task
 _RECORDED_LIBRARIES = ("sigmar", "camb", "ducc0", "numba", "numpy", "pysm3", "scipy")
 
 
@@ -63,6 +65,8 @@ class Submission:
         self.plan = make_plan(runs, open_store(store))
         refuse_what_cannot_fit(estimate(self.plan, workers), open_store(store))
         self.store: Store = open_store(store, create=True)
+        for reference, path in runs[0].files.items():
+            self.store.add_file(reference, path)
         self._catalog = Catalog(self.store.folder)
         self.errors: dict[str, str] = {}
         self._logs: dict[str, list[str]] = defaultdict(list)
@@ -91,7 +95,7 @@ class Submission:
         self._record([planned for planned in plan.runs if not planned.todo])
         if not plan.todo:
             return False
-        repaired = False
+        repaired, inline = False, {task.key for task in plan.todo if task.job.place == "inline"}
         for planned in users[plan.todo[0].key]:  # these also wait for Ray to start
             self._started.setdefault(planned.run_id, time.monotonic())
         with ExitStack() as stack:
@@ -99,10 +103,22 @@ class Submission:
             lease = stack.enter_context(
                 retention.Lease(self.store, (t.key for t in (*plan.todo, *plan.cached)))
             )
-            crew = stack.enter_context(EmbeddedCrew(str(self.store.folder), self.workers))
+            crew = None
+            if any(task.job.place != "inline" for task in plan.todo):
+                crew = stack.enter_context(EmbeddedCrew(str(self.store.folder), self.workers))
+
+            def run_tasks(tasks: Sequence[Task]) -> Iterator[Event]:
+                return (
+                    crew.run(tasks)
+                    if crew and tasks[0].job.place != "inline"
+                    else run_inline(self.store, tasks)
+                )
+
+            finished: list[PlannedRun] = []
+            stack.callback(self._record, finished)
             show = stack.enter_context(progress_bars(plan.todo, self.progress))
             try:
-                for event in schedule(plan, crew.run, lease.discard):
+                for event in schedule(plan, run_tasks, lease.discard):
                     show(event)
                     if event.bad_input:
                         raise BadInput(event.error)
@@ -114,7 +130,10 @@ class Submission:
                         if event.status == "done":
                             left[planned.run_id].remove(event.key)
                             if not left[planned.run_id]:
-                                self._record([planned])
+                                finished.append(planned)
+                    if event.key not in inline or len(finished) >= _RECORDED_TOGETHER:
+                        self._record(finished)
+                        finished.clear()
             except RayStopped as stopped:
                 for run_id in (run_id for run_id, keys in left.items() if keys):
                     self._note(run_id, Event("ray", "failed", str(stopped), "Ray stopped unexpectedly"))

@@ -18,7 +18,7 @@ def upgrade() -> None:
         *(sa.Column(name, sa.String, primary_key=True) for name in ("run_id", "name")),
         *(sa.Column(name, sa.String, nullable=False) for name in ("status", "submitted")),
         *(sa.Column(name, sa.JSON, nullable=False) for name in ("params", "manifest")),
-        *(sa.Column(name, sa.JSON) for name in ("stage_seconds", "idealizations")),
+        *(sa.Column(name, sa.JSON) for name in ("details", "stage_seconds", "idealizations")),
         *(sa.Column(name, sa.Double) for name in numbers.split()),
         sa.Column("realizations", sa.Integer),
         sa.Column("position", sa.Integer, nullable=False),

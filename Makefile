@@ -1,0 +1,48 @@
+# `make demo` and `make test` install what they need into folders of the checkout.
+PYTHON ?= python3
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+# Programs with no wheel. Without a conda, the tests that need them skip.
+CONDA_PACKAGES = python=3.12 pip namaster
+
+TEST_BIN = $(CURDIR)/.testenv/bin
+IN_TESTENV = PATH="$(TEST_BIN):$$PATH"
+# Nothing listens on the network, and waiting ranks sleep.
+MPIRUN = UCX_TLS=self,sm MPIR_CVAR_ENABLE_HEAVY_YIELD=1 OMP_NUM_THREADS=1 $(TEST_BIN)/mpiexec.gforker
+
+.PHONY: demo test lint unit mpi clean
+
+demo: .venv/installed
+	.venv/bin/sigmar run manifests/quickstart.yaml
+	.venv/bin/sigmar report quickstart
+
+test: lint unit mpi
+
+lint: .testenv/installed
+	$(TEST_BIN)/ruff check .
+	$(TEST_BIN)/ruff format --check .
+	$(TEST_BIN)/mypy
+	$(TEST_BIN)/lint-imports
+
+unit: .testenv/installed
+	$(IN_TESTENV) python -m pytest --ignore tests/mpi
+
+mpi: .testenv/installed
+	$(IN_TESTENV) $(MPIRUN) -n 3 python -m mpi4py -m pytest --with-mpi -q -x -p no:cacheprovider tests/mpi
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --prefer-binary -c constraints.txt -e .
+	touch $@
+
+.testenv/installed: pyproject.toml constraints.txt Makefile
+	rm -rf .testenv
+ifeq ($(CONDA),)
+	$(PYTHON) -m venv .testenv
+else
+	$(CONDA) create --quiet --yes --prefix $(CURDIR)/.testenv --override-channels -c conda-forge $(CONDA_PACKAGES)
+endif
+	$(TEST_BIN)/python -m pip install --quiet --prefer-binary -c constraints.txt -e '.[dev]'
+	touch $@
+
+clean:
+	rm -rf .venv .testenv dist

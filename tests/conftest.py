@@ -1,0 +1,53 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support import Sigmar, missing, small_manifest
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data and other codes' outputs."""
+    folder = os.environ.get("SIGMAR_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        missing("set SIGMAR_TEST_DATA to the folder of reference data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(autouse=True)
+def _no_user_settings(monkeypatch):
+    for name in ("SIGMAR_STORE", "PYSM_LOCAL_DATA"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def templates(data, monkeypatch):
+    monkeypatch.setenv("PYSM_LOCAL_DATA", str(data / "pysm"))
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """The command line, in an empty folder with an empty store."""
+    return Sigmar(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """A command line whose store holds a small finished sweep, and its rows. Do not change the store."""
+    command = Sigmar(tmp_path_factory.mktemp("finished"))
+    manifest = small_manifest(realizations=2, sweep={"cleaning.nside_beta": [0, 4]})
+    return command, command.json("run", command.write(manifest), "--ranks=2", "--actors=2")
+
+
+@pytest.fixture(scope="session")
+def spectra():
+    """CAMB's spectra for planck2015."""
+    from sigmar.manifest.cosmology import Cosmology
+    from sigmar_core.physics.spectra import camb_spectra
+
+    return camb_spectra(Cosmology(preset="planck2015").resolved().model_dump(exclude={"preset", "r"}), 1536)

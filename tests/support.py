@@ -1,0 +1,83 @@
+"""Helpers of the tests."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from sigmar.manifest.resolve import resolve
+from sigmar.plan.planner import make_plan
+from sigmar.stores import open_store
+
+PROGRAM = str(Path(sys.executable).with_name("sigmar"))
+ROOT = Path(__file__).parents[1]
+
+
+def missing(reason):
+    """Skip for a user, and fail in CI."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def small_manifest(**sections):
+    """A run that takes a fraction of a second."""
+    return {
+        "format": 1,
+        "name": "small",
+        "seed": 1,
+        "instrument": {"preset": "alonso_s4"},
+        "survey": {"nside": 32, "footprint": {"kind": "cleanest", "f_sky": 0.2}},
+        "sky": {"lensing_residual": 0.25},
+        "cleaning": {"method": "bayesian", "nside_beta": 4},
+        "inference": {"method": "bandpowers", "estimator": "scalar_b", "ell_min": 15, "ell_max": 64},
+        **sections,
+    }
+
+
+def run_jobs(manifest, folder, overrides=(), world=None):
+    """Run a manifest's jobs in this process, with no Ray. Returns the fit products of each run."""
+    from sigmar_core.jobs.execute import execute
+    from sigmar_core.parallel.world import Solo
+    from sigmar_core.products.arrays import Product
+
+    world, store, runs = world or Solo(), open_store(folder, create=True), resolve(manifest, overrides)
+    if world.rank == 0:
+        for reference, path in runs[0].files.items():
+            store.add_file(reference, path)
+    plan = world.bcast(make_plan(runs, store) if world.rank == 0 else None)
+    for task in plan.todo:
+        if task.job.mpi or world.rank == 0:
+            execute(store, task, world if task.job.mpi else Solo())
+        world.allgather(None)
+    return [[Product(store, key) for key in run.fits] for run in plan.runs]
+
+
+def upstream(product, *roles):
+    """The product that was an input in this role, and so on."""
+    for role in roles:
+        product = type(product)(product.store, product.marker["inputs"][role])
+    return product
+
+
+class Sigmar:
+    """The installed command, run in a folder."""
+
+    def __init__(self, folder):
+        self.folder, self.store = folder, folder / "sigmar-store"
+
+    def __call__(self, *arguments, code=0, timeout=600):
+        command = [PROGRAM, *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=timeout)
+        assert done.returncode == code, done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def write(self, manifest, name="design.yaml"):
+        text = manifest if isinstance(manifest, str) else yaml.safe_dump(manifest, sort_keys=False)
+        (self.folder / name).write_text(text)
+        return name

@@ -27,8 +27,8 @@ class _Emitter:
     polarized_share: float
 
 
-_DUST = _Emitter("dust", seds.DUST_REF_GHZ, 28.0, -2.3, 0.04, 1.0, 0.08)
-_SYNCHROTRON = _Emitter("synchrotron", seds.SYNCHROTRON_REF_GHZ, 1.6, -2.7, 0.04, 0.75, 0.15)
+DUST = _Emitter("dust", seds.DUST_REF_GHZ, 28.0, -2.3, 0.04, 1.0, 0.08)
+SYNCHROTRON = _Emitter("synchrotron", seds.SYNCHROTRON_REF_GHZ, 1.6, -2.7, 0.04, 0.75, 0.15)
 
 # Mean, standard deviation, slope of C_ℓ and its cut-off in ℓ, all chosen to resemble PySM's s1 and d1.
 _INDICES = {
@@ -88,7 +88,7 @@ def _template(emitter: _Emitter, nside: int, stokes: str, seed: int) -> Array:
 
 def emission(freqs_ghz: Array, nside: int, stokes: str, seed: int) -> Iterator[Array]:
     """Dust plus synchrotron at each frequency in turn, (stokes, npix) in µK_RJ."""
-    dust, synchrotron = (_template(emitter, nside, stokes, seed) for emitter in (_DUST, _SYNCHROTRON))
+    dust, synchrotron = (_template(emitter, nside, stokes, seed) for emitter in (DUST, SYNCHROTRON))
     beta_s, beta_d, temp_d = (index_map(name, nside, seed) for name in _INDICES)
     for freq in freqs_ghz:
         yield dust * seds.dust(freq, beta_d, temp_d) + synchrotron * seds.synchrotron(freq, beta_s)

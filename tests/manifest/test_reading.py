@@ -1,0 +1,140 @@
+import jsonschema
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sigmar import BadInput
+from sigmar.manifest.resolve import resolve
+from sigmar.manifest.settings import json_schema
+from sigmar.manifest.shipped import shipped
+from support import small_manifest
+
+GOOD = """\
+format: 1
+instrument:
+  bands:
+    - {freq_ghz: 30, depth_p: 10}
+    - {freq_ghz: 90, depth_p: 2}
+    - {freq_ghz: 150, depth_p: 2}
+    - {freq_ghz: 270, depth_p: 9}
+survey:
+  nside: 64
+  footprint: {kind: cap, f_sky: 1e-1}
+cleaning: {method: bayesian, nside_beta: 8}
+inference: {method: bandpowers, estimator: scalar_b, ell_min: 30}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cure"),
+    [
+        ("nside_beta", "nside_bta", 11, "did you mean `nside_beta`?"),
+        ("90, depth_p: 2", "90, depth_p: -2", 5, "greater than 0"),
+        ("    - {freq_ghz: 270, depth_p: 9}\n", "", 3, "add bands"),
+        ("nside_beta: 8", "nside_beta: 128", 11, "use 64 or less"),
+        ("nside: 64", "nside: 100", 9, "use 64 or 128"),
+        ("nside: 64", "nside: 64\n  nside: 32", 10, "already given"),
+        ("bayesian", "baysian", 11, "did you mean `bayesian`?"),
+        ("estimator: scalar_b, ", "", 12, "is required"),
+        (", ell_min: 30", "", 12, "is required"),
+        ("format: 1", "format: 2", 1, "upgrade sigmar"),
+        ("  nside", "\tnside", 9, "indent with spaces"),
+        ("format: 1", "format: 1\nsky: {foregrounds: d1s1}", 2, "write [d1, s1]"),
+        ("format: 1", "format: 1\nsky: {foregrounds: [d1]}", 2, "PYSM_LOCAL_DATA"),
+        ("format: 1", "format: 1\nsweep:\n  survey.footprint.f_sky: [0.1, 0.2]", 10, "hold: time"),
+        (
+            "format: 1",
+            "format: 1\nsweep:\n  survey.splits:\n    - 2\n    - 1",
+            5,
+            "greater than or equal to 2",
+        ),
+    ],
+)
+def test_bad_input_names_the_line_and_the_cure(cli, monkeypatch, old, new, line, cure):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cli.folder / "cache"))
+    message = cli("run", cli.write(GOOD.replace(old, new)), code=2).stderr
+    assert f"design.yaml:{line}:" in message
+    assert cure in message
+    assert not cli.store.exists()
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        GOOD.replace("\n", "\r\n").encode(),
+        GOOD.encode("utf-8-sig"),
+        GOOD.encode("utf-16"),
+        f"---\n\n{GOOD}".encode(),
+    ],
+    ids=["crlf", "bom", "utf-16", "document-start"],
+)
+def test_files_as_editors_save_them(tmp_path, saved):
+    (tmp_path / "saved.yaml").write_bytes(saved)
+    (tmp_path / "clean.yaml").write_text(GOOD)
+    assert resolve(tmp_path / "saved.yaml")[0].settings == resolve(tmp_path / "clean.yaml")[0].settings
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)),
+        "a: " + "[" * 5000 + "]" * 5000,
+        "#" * 2_000_000,
+        GOOD
+        + "sweep: {"
+        + ", ".join(f"{key}: {list(range(1000))}" for key in ("seed", "sky.galaxy_seed"))
+        + "}",
+    ],
+    ids=["aliases", "nesting", "size", "sweep"],
+)
+def test_input_past_a_limit_is_refused(tmp_path, text):
+    (tmp_path / "big.yaml").write_text(text)
+    with pytest.raises(BadInput, match="limit"):
+        resolve(tmp_path / "big.yaml")
+
+
+_KEYS = ["seed", "name", "survey", "survey.footprint", "cleaning.method", "instrument.bands", "sky", "sweep"]
+_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from([*_KEYS, "kind"]), inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+
+
+@given(overrides=st.dictionaries(st.sampled_from(_KEYS), _VALUES, min_size=1, max_size=2))
+def test_any_value_is_either_accepted_or_explained(overrides):
+    try:
+        assert resolve(small_manifest(), overrides)
+    except BadInput as error:
+        assert str(error).startswith(("--set", "manifest"))
+
+
+def test_sweeps_and_overrides():
+    sweep = [{"seed": [1, 2], "cleaning.nside_beta": [2, 4]}, {"cleaning": [{"method": "none"}]}]
+    runs = resolve(small_manifest(sweep=sweep), ["seed=7"])
+    assert [run.params for run in runs] == [
+        {"cleaning.nside_beta": 2},
+        {"cleaning.nside_beta": 4},
+        {"cleaning": {"method": "none"}},
+    ]
+    assert {run.settings.seed for run in runs} == {7}
+
+
+@pytest.mark.parametrize(("hold", "ratio"), [("time", 2), ("depth", 1)])
+def test_a_swept_area_holds_time_or_depth(hold, ratio):
+    for manifest in (small_manifest(), yaml.safe_load(GOOD.replace("1e-1", "0.1"))):
+        overrides = {"survey.hold": hold, "sweep": {"survey.footprint.f_sky": [0.1, 0.4]}}
+        small, large = (run.settings.instrument.bands[0].depth_p for run in resolve(manifest, overrides))
+        assert large / small == pytest.approx(ratio)
+
+
+@pytest.mark.usefixtures("templates")
+@pytest.mark.parametrize("name", shipped())
+def test_shipped_manifests_resolve_and_fit_the_schema(name):
+    from sigmar.manifest.document import parse
+
+    assert resolve(name)
+    jsonschema.validate(parse(shipped()[name].read_bytes(), name).data, json_schema())

@@ -1,0 +1,116 @@
+"""Real Ray and MPI, through the command line."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+import sigmar
+from support import PROGRAM, missing, small_manifest
+
+NUMBERS = ("run_id", "r_hat", "sigma_r", "bias_foreground", "chi2", "dof")
+
+
+def numbers(rows):
+    return [[row[key] for key in NUMBERS] for row in rows]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 180
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_any_number_of_workers_gives_the_same_numbers(finished, tmp_path):
+    command, rows = finished
+    assert numbers(sigmar.run(command.folder / "design.yaml", store=tmp_path, actors=3, ranks=3)) == numbers(
+        rows
+    )
+
+
+def test_everything_stays_on_loopback_and_out_of_the_home_folder(finished, cli):
+    if not shutil.which("strace"):
+        missing("strace is not installed")
+    home, trace = cli.folder / "home", cli.folder / "trace"
+    home.mkdir()
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expandvars("$HOME/.cache")
+    tracer = ["strace", "-f", "-qq", "--seccomp-bpf", "-e", "trace=connect,bind,sendto", "-o", trace]
+    run = [PROGRAM, "run", finished[0].folder / "design.yaml", "--actors=1", "--ranks=1"]
+    environment = os.environ | {"HOME": str(home), "XDG_CACHE_HOME": cache}
+    subprocess.run([*tracer, *run], cwd=cli.folder, env=environment, check=True, capture_output=True)
+    addresses = set(re.findall(r'inet_(?:addr|pton)\((?:AF_INET6, )?"([^"]+)"', trace.read_text()))
+    assert addresses
+    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert not list(home.glob(".ray*"))
+    assert numbers(cli.json("results")) == numbers(finished[1])
+
+
+@pytest.fixture(scope="module")
+def long_run(tmp_path_factory):
+    manifest = small_manifest(realizations=6, cleaning={"nside_beta": 16})
+    return manifest, sigmar.run(manifest, store=tmp_path_factory.mktemp("undisturbed"))
+
+
+@pytest.mark.parametrize(("victim", "code"), [("ctrl-c", 130), ("rank", 1), ("caller", -signal.SIGKILL)])
+def test_an_interrupted_run_leaves_nothing_behind_and_resumes(cli, long_run, victim, code):
+    manifest, expected = long_run
+    command = [PROGRAM, "run", cli.write(manifest)]
+    caller = psutil.Popen(command, cwd=cli.folder, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    wait_for(lambda: list(cli.store.glob("products/bayesian-*")))
+    started = caller.children(recursive=True)
+    if victim == "ctrl-c":
+        os.killpg(caller.pid, signal.SIGINT)
+    elif victim == "rank":
+        [process for process in started if "sigmar_core.jobs.mpi" in process.cmdline()][-1].kill()
+    else:
+        caller.kill()
+    message = caller.communicate(timeout=120)[1]
+    assert caller.returncode == code, message
+    if victim == "caller":  # nobody is left to wait for them
+        wait_for(lambda: not any(map(alive, started)))
+    assert not any(map(alive, started))
+    assert [row["status"] for row in cli.json("results")] == ["failed"] * (victim == "rank")
+    assert numbers(cli.json("run", "design.yaml")) == numbers(expected)
+
+
+def test_damaged_maps_are_made_again(finished, cli):
+    command, rows = finished
+    cli("run", command.folder / "design.yaml", "--simulate-only")
+    next(cli.store.glob("products/observation-*/*/maps/c.*")).unlink()
+    assert numbers(cli.json("run", command.folder / "design.yaml")) == numbers(rows)
+
+
+def test_mpi_jobs_by_hand(finished, cli):
+    from sigmar.runner.launcher import mpi_program
+
+    manifest = finished[0].folder / "design.yaml"
+    assert "--simulate-only" in cli("mpi", manifest, code=2).stderr
+    cli("run", manifest, "--simulate-only")
+    command = [mpi_program("mpiexec.gforker"), "-n", "2", PROGRAM, "mpi", manifest]
+    subprocess.run(command, cwd=cli.folder, env=os.environ | {"UCX_TLS": "self,sm"}, check=True)
+    assert not any(stage["todo"] for stage in cli.json("plan", manifest)["stages"])
+    assert numbers(cli.json("run", manifest)) == numbers(finished[1])
+
+
+@pytest.mark.usefixtures("templates")
+def test_the_main_job_on_the_real_sky(cli):
+    sweep = "--set=sweep={instrument.preset: [alonso_s4, alonso_s3]}"
+    s4, s3 = cli.json("run", "s4_deep", sweep)
+    assert 0.7e-3 < s4["sigma_r"] < 1.3e-3
+    assert 0.5e-2 < s3["sigma_r"] < 1.5e-2
+    assert "coarse_templates" in s4["idealizations"]
+    assert s4["unconverged"] == s3["unconverged"] == 0

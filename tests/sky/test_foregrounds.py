@@ -1,0 +1,47 @@
+import healpy as hp
+import numpy as np
+import pytest
+
+from brute_force import rj_per_cmb
+from sigmar_core.inference import pseudo_cl
+from sigmar_core.physics import harmonics
+from sigmar_core.sky import builtin
+from sigmar_core.sky.foregrounds import Foregrounds
+
+
+@pytest.mark.usefixtures("templates")
+@pytest.mark.parametrize("preset", ["d1", "s1"])
+def test_presets_match_pysm_outputs(data, preset):
+    freqs = np.array([30.0, 100.0, 353.0])
+    for freq, ours in zip(freqs, Foregrounds([preset], 64, 0).maps(freqs, "TQU"), strict=True):
+        theirs = hp.read_map(data / "pysm_outputs" / f"{preset}_{freq:.0f}GHz.fits", (0, 1, 2), nest=True)
+        np.testing.assert_allclose(
+            ours * rj_per_cmb(freq), theirs, rtol=1e-4, atol=1e-7 * np.abs(theirs).max()
+        )
+
+
+@pytest.mark.usefixtures("templates")
+def test_dust_polarization_is_continuous_at_its_intensity_reference():
+    below, at = Foregrounds(["d1"], 64, 0).maps(np.array([544.999, 545.0]), "QU")
+    np.testing.assert_allclose(at, below, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("freq", "expected"), [(353.0, 28.0), (23.0, 1.6)])
+def test_builtin_has_the_stated_power_on_the_clean_sky(freq, expected):
+    (maps,) = Foregrounds(["builtin"], 128, 0).maps(np.array([freq]), "QU")
+    level = builtin.envelope(builtin.DUST, 128, 0)
+    mask = level < np.quantile(level, 0.1)
+    estimator = pseudo_cl.estimator(pseudo_cl.coupling_matrix(mask, 200), np.ones(201), np.array([60, 101]))
+    alm = pseudo_cl.masked_b(maps, mask, 200)
+    (power,) = estimator.decouple @ harmonics.cross_spectrum(alm, alm)
+    assert power * 80 * 81 / (2 * np.pi) == pytest.approx(expected, rel=0.2)
+    in_plane = np.abs(harmonics.pixel_vectors(128)[:, 2]) < 0.05
+    assert maps[:, in_plane].std() > 5 * maps[:, mask].std()
+
+
+def test_builtin_depends_on_its_seed_only():
+    first, again, other = (
+        next(Foregrounds(["builtin"], 16, s).maps(np.array([90.0]), "QU")) for s in (1, 1, 2)
+    )
+    np.testing.assert_array_equal(first, again)
+    assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.5

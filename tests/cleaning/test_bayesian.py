@@ -78,11 +78,11 @@ def test_fixed_indices_remove_the_foregrounds_exactly():
     np.testing.assert_allclose(mixing_matrix(S4[0], TRUE_INDICES), brute_force.mixing(S4[0], *TRUE_INDICES))
 
 
-@pytest.mark.parametrize("brightness", [0.3, 30.0])
+@pytest.mark.parametrize("brightness", [0.3, 3.0, 30.0, 1000.0])
 def test_chi2_has_the_stated_degrees_of_freedom(brightness):
     count, pixels = 3000, 16
     scatter = scatter_matrices(patch(S4, brightness, seed=2, pixels=count * pixels), count)
-    residuals = Residuals(bayesian.fit(scatter, *S4, DEFAULT_PRIORS), *S4)
-    chi2, dof = residuals.chi2(scatter), 2 * pixels * 5 - residuals.effective_indices(scatter, 2 * pixels)
+    residuals = Residuals(bayesian.fit(scatter, *S4, DEFAULT_PRIORS), *S4, scatter, 2 * pixels)
+    chi2, dof = residuals.chi2(scatter), 2 * pixels * 5 - residuals.effective_indices()
     assert abs(chi2.sum() - dof.sum()) < 3.5 * np.sqrt(2 * dof.sum())
     assert stats.kstest(stats.chi2.sf(chi2, dof), "uniform").pvalue > 1e-3

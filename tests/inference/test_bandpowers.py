@@ -7,6 +7,9 @@ from scipy import stats
 
 from sigmar_core.inference import likelihood, pseudo_cl
 from sigmar_core.physics import harmonics
+from sigmar_core.physics.spectra import BB
+from sigmar_core.sky import footprints
+from sigmar_core.sky.cmb import cmb_map
 from support import missing, run_jobs, small_manifest
 
 EDGES, LMAX = np.arange(2, 192, 16), 191
@@ -17,20 +20,14 @@ def namaster_maps(data):
     return hp.read_map(data / "namaster" / "mps.fits"), hp.read_map(data / "namaster" / "msk.fits")
 
 
-def coupled(sky, mask, iterations):
-    alm = harmonics.analysis(harmonics.to_nested(sky * mask)[None].astype(float), LMAX, iterations)[0]
-    return harmonics.cross_spectrum(alm, alm)
-
-
 def test_matches_namaster_reference_data(data, namaster_maps):
     sky, mask = namaster_maps
     theirs = np.loadtxt(data / "namaster" / "bm_nc_np_c00.txt")[:, 1]
-    # The reference has no guard bin above its last, so neither do we here.
-    coupling = pseudo_cl.coupling_matrix(harmonics.to_nested(mask), LMAX)[: EDGES[-1], : EDGES[-1]]
-    estimator = pseudo_cl.estimator(coupling, np.ones(EDGES[-1]), EDGES)
-    ours = estimator.decouple @ (coupled(sky, mask, 3) - 1.120082444e-8)[: EDGES[-1]]
-    print(f"within {np.abs(ours / theirs - 1).max():.1e}")
-    np.testing.assert_allclose(ours, theirs, rtol=1e-3)
+    # The reference took its spectra with three Jacobi iterations, and has no guard bin above its last.
+    mask_spectrum, coupled = hp.anafast(mask, iter=3), hp.anafast(sky * mask, iter=3) - 1.120082444e-8
+    coupling = pseudo_cl.coupling_of_spectrum(mask_spectrum, LMAX)[: EDGES[-1], : EDGES[-1]]
+    ours = pseudo_cl.estimator(coupling, np.ones(EDGES[-1]), EDGES).decouple @ coupled[: EDGES[-1]]
+    np.testing.assert_allclose(ours, theirs, rtol=1e-6)
 
 
 def test_matches_pymaster(namaster_maps):
@@ -46,7 +43,8 @@ def test_matches_pymaster(namaster_maps):
     )
     ours = pseudo_cl.estimator(pseudo_cl.coupling_matrix(harmonics.to_nested(mask), LMAX), beam, edges)
     theirs = workspace.decouple_cell(pymaster.compute_coupled_cell(field, field))[0]
-    np.testing.assert_allclose(ours.decouple @ coupled(sky, mask, 0), theirs, rtol=1e-6)
+    alm = harmonics.pixel_sums(harmonics.to_nested(sky * mask)[None].astype(float), LMAX)[0]
+    np.testing.assert_allclose(ours.decouple @ harmonics.cross_spectrum(alm, alm), theirs, rtol=1e-6)
     np.testing.assert_allclose(ours.windows, workspace.get_bandpower_windows()[0, :, 0], atol=1e-7)
 
 
@@ -81,3 +79,12 @@ def test_the_foreground_bias_is_the_shift_that_foregrounds_cause(tmp_path):
 def test_the_upper_limit_is_that_of_a_truncated_gaussian(r_hat, sigma):
     expected = stats.truncnorm.ppf(0.95, -r_hat / sigma, np.inf, r_hat, sigma)
     assert likelihood.upper_limit(r_hat, sigma) == pytest.approx(expected, rel=1e-6)
+
+
+def test_e_modes_do_not_leak_into_b_at_the_pole(spectra):
+    mask, alm = footprints.cap(32, 0.1, 0, -90), []
+    for seed in range(5):
+        maps = cmb_map(spectra.unlensed, 0 * spectra.tensor, np.ones(81), 32, "QU", (seed,))
+        alm.append(pseudo_cl.masked_b(maps, mask, 73))
+    leaked = np.mean([harmonics.cross_spectrum(each, each) for each in alm], axis=0)[15:65] / mask.mean()
+    assert np.mean(leaked / spectra.lensed[BB, 15:65]) < 1e-3

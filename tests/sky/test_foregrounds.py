@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 from brute_force import rj_per_cmb
-from sigmar_core.inference import pseudo_cl
 from sigmar_core.physics import harmonics
 from sigmar_core.sky import builtin
 from sigmar_core.sky.foregrounds import Foregrounds
@@ -31,10 +30,14 @@ def test_builtin_has_the_stated_power_on_the_clean_sky(freq, expected):
     (maps,) = Foregrounds(["builtin"], 128, 0).maps(np.array([freq]), "QU")
     level = builtin.envelope(builtin.DUST, 128, 0)
     mask = level < np.quantile(level, 0.1)
-    estimator = pseudo_cl.estimator(pseudo_cl.coupling_matrix(mask, 200), np.ones(201), np.array([60, 101]))
-    alm = pseudo_cl.masked_b(maps, mask, 200)
-    (power,) = estimator.decouple @ harmonics.cross_spectrum(alm, alm)
-    assert power * 80 * 81 / (2 * np.pi) == pytest.approx(expected, rel=0.2)
+    weight = np.exp(-((level / np.quantile(level, 0.1)) ** 8))  # smooth, so that the plane does not leak in
+    _, ee, bb = hp.anafast(hp.reorder(weight * np.vstack([0 * level, maps]), n2r=True), lmax=100, iter=0)[
+        :3, 60:
+    ]
+    ell = np.arange(60, 101)
+    assert np.mean((ee + bb) * ell * (ell + 1) / (2 * np.pi)) / np.mean(weight**2) == pytest.approx(
+        3 * expected, rel=0.2
+    )
     in_plane = np.abs(harmonics.pixel_vectors(128)[:, 2]) < 0.05
     assert maps[:, in_plane].std() > 5 * maps[:, mask].std()
 

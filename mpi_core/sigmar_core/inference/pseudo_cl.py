@@ -20,10 +20,13 @@ class Estimator:
 
 def coupling_matrix(mask: Array, lmax: int) -> Array:
     """M such that the mean pseudo-C_ℓ of a map band-limited to `lmax` is M C, (ℓ, ℓ')."""
-    # Pixel sums with no iteration: they are exactly what the masked map is analysed with.
-    alm = harmonics.analysis(mask[None].astype(float), 2 * lmax)[0]
+    alm = harmonics.pixel_sums(mask[None].astype(float), 2 * lmax)[0]
+    return coupling_of_spectrum(harmonics.cross_spectrum(alm, alm), lmax)
+
+
+def coupling_of_spectrum(mask_spectrum: Array, lmax: int) -> Array:
     matrix = np.empty((1, lmax + 1, lmax + 1))
-    ducc0.misc.experimental.coupling_matrix_rect(harmonics.cross_spectrum(alm, alm)[None], (0,), matrix)
+    ducc0.misc.experimental.coupling_matrix_rect(mask_spectrum[None], (0,), matrix)
     return matrix[0] * (2 * np.arange(lmax + 1) + 1)
 
 
@@ -52,7 +55,7 @@ def estimator(coupling: Array, beam: Array, edges: Array) -> Estimator:
 def masked_b(polarization: Array, mask: Array, lmax: int) -> Array:
     """Coefficients (nalm,) of the masked map of B, rotated from Q and U on the full sky (Alonso §II.4)."""
     b_map = harmonics.synthesis(harmonics.analysis(polarization, lmax)[1:], harmonics.nside_of(mask))
-    return harmonics.analysis(b_map * mask, lmax)[0].astype(complex)
+    return harmonics.pixel_sums(b_map * mask, lmax)[0].astype(complex)
 
 
 def split_spectra(alms: Array) -> tuple[Array, Array]:

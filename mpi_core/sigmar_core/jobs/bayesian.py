@@ -111,9 +111,10 @@ class _Cleaning:
                     len(scatter), self.freq_ghz, sigma, self.priors.mean, self.components
                 )
             posteriors[split].append(posterior)
-            polarized, residuals = field == len(self.fields) - 1, Residuals(posterior, self.freq_ghz, sigma)
+            polarized = field == len(self.fields) - 1
             samples = pixels * (2 if polarized else 1)
-            dof = samples * (len(sigma) - 3) - residuals.effective_indices(scatter, samples)
+            residuals = Residuals(posterior, self.freq_ghz, sigma, scatter, samples)
+            dof = samples * (len(sigma) - 3) - residuals.effective_indices()
             rows.append(
                 {
                     "index_mean": posterior.index_mean,

@@ -10,6 +10,8 @@ import numpy as np
 from sigmar_core.arrays import Array
 from sigmar_core.physics.units import ARCMIN
 
+_POLAR_MMAX = 16
+
 
 def nside_of(maps: Array) -> int:
     return math.isqrt(maps.shape[-1] // 12)
@@ -68,13 +70,47 @@ def synthesis(alm: Array, nside: int) -> Array:
     return to_nested(ducc0.sht.synthesis(alm=alm, lmax=lmax_of(alm), spin=spin, **_rings(nside)))
 
 
+def _adjoint(ring_maps: Array, lmax: int, mmax: int) -> Array:
+    spin, rings = 2 * (len(ring_maps) - 1), _rings(nside_of(ring_maps))
+    alm = ducc0.sht.adjoint_synthesis(map=ring_maps, lmax=lmax, mmax=mmax, spin=spin, **rings)
+    alm *= 4 * np.pi / ring_maps.shape[-1]
+    return alm
+
+
+def pixel_sums(maps: Array, lmax: int) -> Array:
+    """Σ f Y* Ω over the pixels: the adjoint of `synthesis`, and what a coupling matrix describes."""
+    return _adjoint(to_ring(maps), lmax, lmax)
+
+
+def _polar_correction(ring_maps: Array, lmax: int) -> Array:
+    """What Jacobi iterations add to the pixel sums at low m, which come first among the coefficients.
+
+    Pixel sums err mostly in the short rings at the poles, where they leak E into B. Only low m reach
+    there, so these iterations run on a grid of a few points per ring and cost next to nothing.
+    """
+    nside = nside_of(ring_maps)
+    top, rings = max(lmax, band_limit(nside)), _rings(nside)
+    mmax = min(_POLAR_MMAX, lmax)
+    points = np.minimum(rings["nphi"], 2 * mmax + 4)
+    grid = {**rings, "nphi": points, "ringstart": np.cumsum(points) - points}
+    grid |= {"lmax": top, "mmax": mmax, "spin": 2 * (len(ring_maps) - 1)}
+    area = 4 * np.pi / ring_maps.shape[-1] * rings["nphi"] / points
+    sums = _adjoint(ring_maps, top, mmax).astype(complex)
+    alm = sums.copy()
+    for _ in range(2):
+        alm += sums - ducc0.sht.adjoint_synthesis(
+            map=ducc0.sht.synthesis(alm=alm, **grid), ringfactor=area, **grid
+        )
+    return (alm - sums)[:, ell_and_m(top)[0][: alm.shape[1]] <= lmax]
+
+
 def analysis(maps: Array, lmax: int, iterations: int = 0) -> Array:
-    """The inverse of `synthesis` by pixel sums, refined by Jacobi iterations."""
-    nside, spin = nside_of(maps), 2 * (len(maps) - 1)
-    alm = ducc0.sht.adjoint_synthesis(map=to_ring(maps), lmax=lmax, spin=spin, **_rings(nside))
-    alm *= 4 * np.pi / maps.shape[-1]
+    """The inverse of `synthesis`. Jacobi iterations refine it above ℓ = 2 Nside."""
+    ring_maps = to_ring(maps)
+    alm, correction = _adjoint(ring_maps, lmax, lmax), _polar_correction(ring_maps, lmax)
+    alm[:, : correction.shape[1]] += correction
     for _ in range(iterations):
-        alm += analysis(maps - synthesis(alm, nside), lmax)
+        alm += analysis(maps - synthesis(alm, nside_of(maps)), lmax)
     return alm
 
 

@@ -82,6 +82,9 @@ class Bayesian(Cleaning):
             )
         return self.model_copy(update={"components": sorted({"cmb", *self.components})})
 
+    def idealizations(self) -> list[str]:
+        return ["gaussian_errors"] * self.fit_indices
+
     def cost(self, run: "Settings") -> Cost:
         fits = run.survey.splits * (len(self.stokes) - 1) * 12 * self.nside_beta**2
         seconds = 2e-4 * fits * len(self.components) * self.fit_indices + 1.3e-8 * run.observed_values

@@ -101,7 +101,7 @@ def test_mpi_jobs_by_hand(finished, cli):
     assert "--simulate-only" in cli("mpi", manifest, code=2).stderr
     cli("run", manifest, "--simulate-only")
     command = [mpi_program("mpiexec.gforker"), "-n", "2", PROGRAM, "mpi", manifest]
-    subprocess.run(command, cwd=cli.folder, env=os.environ | {"UCX_TLS": "self,sm"}, check=True)
+    subprocess.run(command, cwd=cli.folder, env=os.environ | {"UCX_TLS": "self,sm"}, check=True, timeout=300)
     assert not any(stage["todo"] for stage in cli.json("plan", manifest)["stages"])
     assert numbers(cli.json("run", manifest)) == numbers(finished[1])
 

@@ -21,6 +21,9 @@ def start_mpi() -> Any:
     """The world communicator, after checking that the launcher and the library are the same MPI."""
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    streams: Any = sys.stdout, sys.stderr
+    for stream in streams:  # gforker closes a rank's output at the first byte that is not ASCII
+        stream.reconfigure(encoding="ascii", errors="backslashreplace")
     from mpi4py import MPI  # importing it starts MPI
 
     world = MPI.COMM_WORLD

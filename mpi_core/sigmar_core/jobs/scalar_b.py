@@ -62,7 +62,7 @@ def run(context: Context) -> Facts:
         context.output.put(name, values, ("bin",), units="uK_CMB^2", edges=edges.tolist())
     context.output.put("covariance", covariance, ("bin", "other_bin"), units="uK_CMB^4")
     context.output.put("windows", estimator.windows.astype(np.float32), ("bin", "ell"))
-    logging.getLogger(__name__).info("r = %.3g ± %.3g, A_L = %.3f", fit.r_hat, fit.sigma_r, fit.a_lens)
+    logging.getLogger(__name__).info("r = %.3g +/- %.3g, A_L = %.3f", fit.r_hat, fit.sigma_r, fit.a_lens)
     return {
         "r_hat": fit.r_hat,
         "sigma_r": fit.sigma_r,

@@ -9,7 +9,7 @@ from sigmar_core.products import markers
 
 def provenance(catalog: Catalog, row: Row) -> dict[str, Any]:
     """The row, with the versions and input files behind it, and where its first realization's products are."""
-    described = {key: value for key, value in row.items() if key != "position"}
+    described = {str(key): value for key, value in row.items() if key != "position"}
     if result := records.read_result(catalog.store, row["run_id"]):
         products = {}
         for role, key in result["products"].items():

@@ -11,8 +11,8 @@ IDEALIZATIONS = {
     "scalar_b": "scalar_b rotates Q/U to B on the full sky, so it pays nothing for E/B mixing on a cut sky",
     "full_depth_splits": "each split has the full depth, which takes more observing time than the survey has",
     "builtin_sky": "the builtin Galaxy is synthetic, and has the SEDs that Bayesian cleaning assumes",
-    "gaussian_errors": "σ(r) treats the errors of the index fits as Gaussian noise, and r̂ can scatter a third more; "
-    "`r_scatter` of 100 or more realizations measures it",
+    "gaussian_errors": "σ(r) treats the errors of the index fits as Gaussian noise, and r̂ can scatter "
+    "a third more; `r_scatter` of 100 or more realizations measures it",
     "no_foregrounds": "the sky has no foregrounds",
     "coarse_templates": "the foreground templates have no power on the smallest scales that the fit uses",
 }

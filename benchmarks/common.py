@@ -60,7 +60,7 @@ def observed_sky(nside, foregrounds, stokes="QU", preset="alonso_s4"):
     cmb = cmb_map(spectra.scalar(0.25), 0 * spectra.tensor, np.ones(lmax + 1), nside, stokes, ("benchmark",))
     maps = [
         cmb + sky + white_noise(np.full(len(stokes), sigma[band]), nside, stokes, ("benchmark", band))
-        for band, sky in enumerate(Foregrounds(foregrounds, nside, 0).maps(freq, stokes))
+        for band, sky in enumerate(Foregrounds(foregrounds, nside, 0, stokes).maps(freq))
     ]
     return Sky(settings, freq, depth, sigma, cmb, np.array(maps, np.float32))
 

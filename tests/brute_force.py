@@ -27,6 +27,7 @@ def _plane(root, freq, sigma, priors, temp, box, nodes):
     points = np.stack([*(grid.ravel() for grid in np.meshgrid(*sides)), np.full(nodes**2, temp)], axis=1)
     q, r = np.linalg.qr(mixing(freq, *points.T) / sigma[:, None])
     chi2 = np.sum((root - q @ (q.mT @ root)) ** 2, axis=(1, 2))
+    chi2 += 2 * priors.volume * np.log(np.abs(np.linalg.det(r)))
     log_p = -0.5 * (chi2 + np.sum(((points - priors.mean) / priors.sigma) ** 2, axis=1))
     return points, log_p + np.log(np.prod(np.diff(box))), q, r
 

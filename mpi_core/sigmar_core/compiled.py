@@ -37,3 +37,8 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Let kernels call a function. Python callers still get the plain one."""
     return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
+
+
+def tight_helper(function: Function) -> Function:
+    """A helper that makes no arrays, and so need not count references to those it is given."""
+    return cast(Function, numba.extending.register_jitable(_nrt=False, **_OPTIONS)(function))

@@ -10,7 +10,7 @@ from sigmar_core.physics import harmonics
 from sigmar_core.physics.spectra import BB
 from sigmar_core.sky import footprints
 from sigmar_core.sky.cmb import cmb_map
-from support import missing, run_jobs, small_manifest
+from support import missing, run_jobs, small_manifest, upstream
 
 EDGES, LMAX = np.arange(2, 192, 16), 191
 
@@ -26,7 +26,9 @@ def test_matches_namaster_reference_data(data, namaster_maps):
     # The reference took its spectra with three Jacobi iterations, and has no guard bin above its last.
     mask_spectrum, coupled = hp.anafast(mask, iter=3), hp.anafast(sky * mask, iter=3) - 1.120082444e-8
     coupling = pseudo_cl.coupling_of_spectrum(mask_spectrum, LMAX)[: EDGES[-1], : EDGES[-1]]
-    ours = pseudo_cl.estimator(coupling, np.ones(EDGES[-1]), EDGES).decouple @ coupled[: EDGES[-1]]
+    ours = (
+        pseudo_cl.estimator(coupling, mask.mean(), np.ones(EDGES[-1]), EDGES).decouple @ coupled[: EDGES[-1]]
+    )
     np.testing.assert_allclose(ours, theirs, rtol=1e-6)
 
 
@@ -41,7 +43,9 @@ def test_matches_pymaster(namaster_maps):
     workspace = pymaster.NmtWorkspace.from_fields(
         field, field, pymaster.NmtBin.from_edges(edges[:-1], edges[1:])
     )
-    ours = pseudo_cl.estimator(pseudo_cl.coupling_matrix(harmonics.to_nested(mask), LMAX), beam, edges)
+    ours = pseudo_cl.estimator(
+        pseudo_cl.coupling_matrix(harmonics.to_nested(mask), LMAX), mask.mean(), beam, edges
+    )
     theirs = workspace.decouple_cell(pymaster.compute_coupled_cell(field, field))[0]
     alm = harmonics.pixel_sums(harmonics.to_nested(sky * mask)[None].astype(float), LMAX)[0]
     np.testing.assert_allclose(ours.decouple @ harmonics.cross_spectrum(alm, alm), theirs, rtol=1e-6)
@@ -61,7 +65,10 @@ def test_errors_are_calibrated_over_many_skies(tmp_path):
     pulls = np.array([(fit.facts["r_hat"] - 0.003) / fit.facts["sigma_r"] for fit in fits])
     assert abs(pulls.mean()) < 3.5 / np.sqrt(300)
     assert abs(pulls.std() - 1) < 3.5 / np.sqrt(600)
-    assert stats.kstest([fit.facts["pte_bandpowers"] for fit in fits], "uniform").pvalue > 1e-3
+    for name in ("pte_bandpowers", "pte_eb", "pte_difference", "pte_regions"):
+        assert (
+            stats.kstest([(fit.facts | fit.facts["details"])[name] for fit in fits], "uniform").pvalue > 1e-3
+        ), name
 
 
 def test_the_foreground_bias_is_the_shift_that_foregrounds_cause(tmp_path):
@@ -85,6 +92,21 @@ def test_e_modes_do_not_leak_into_b_at_the_pole(spectra):
     mask, alm = footprints.cap(32, 0.1, 0, -90), []
     for seed in range(5):
         maps = cmb_map(spectra.unlensed, 0 * spectra.tensor, np.ones(81), 32, "QU", (seed,))
-        alm.append(pseudo_cl.masked_b(maps, mask, 73))
+        alm.append(harmonics.Cut(mask)(harmonics.analysis(maps, 73)[1]))
     leaked = np.mean([harmonics.cross_spectrum(each, each) for each in alm], axis=0)[15:65] / mask.mean()
     assert np.mean(leaked / spectra.lensed[BB, 15:65]) < 1e-3
+
+
+def test_the_analytic_covariance_agrees_with_monte_carlo(tmp_path):
+    overrides = {"inference.covariance": "monte_carlo", "inference.covariance_realizations": 3000}
+    ((fit,),) = run_jobs(small_manifest(), tmp_path, overrides)
+    assert fit.facts["details"]["sigma_r_analytic"] == pytest.approx(fit.facts["sigma_r"], rel=0.05)
+    assert fit.facts["details"]["sigma_r_analytic"] != fit.facts["sigma_r"]
+
+
+def test_regions_disagree_when_foregrounds_are_left_in(tmp_path):
+    ((fit,),) = run_jobs(small_manifest(cleaning={"method": "none"}), tmp_path)
+    masks = upstream(fit, "coupling").read("masks")
+    np.testing.assert_array_equal(masks[1:].sum(axis=0), masks[0])
+    assert np.ptp(masks[1:].sum(axis=1)) <= 1
+    assert fit.facts["details"]["pte_regions"] < 1e-6

@@ -2,12 +2,56 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.cleaning import marginal, pixels, quadrature
+from sigmar_core.cleaning import diagnostics, marginal, pixels, quadrature, samplers
 from sigmar_core.cleaning.model import COMPONENTS, Posterior, Priors, mixing_matrix
+from sigmar_core.cleaning.tangent import Tangent
+from sigmar_core.physics.streams import Name, stream
+
+_MAX_R_HAT, _MIN_EFFECTIVE_SAMPLES = 1.05, 100
+
+
+@dataclass(frozen=True)
+class Sampler:
+    gibbs: bool  # or else Metropolis on the marginal
+    steps: int  # of each chain
+    chains: int = 4
+
+
+@dataclass(frozen=True)
+class Chains:
+    points: Array  # (superpixel, chain, point, index), evenly thinned
+    effective_samples: Array  # (superpixel, index), of all chains together
+    r_hat: Array  # (superpixel, index)
+
+
+def _posterior(
+    integrals: Sequence[Sequence[Array]],
+    components: Sequence[str],
+    basis: Array,
+    sigma: Array,
+    converged: Array,
+) -> Posterior:
+    """From each component's origin and sums, as the quadrature and the samplers give them."""
+    parts = []
+    for component, (origin, sums, *_) in zip(components, integrals, strict=True):
+        moments = (sums + np.tril(sums, -1).mT) / sums[:, :1, :1]
+        offset = moments[:, 0, 1:]
+        mean, cov = origin[:, 1:] + offset, moments[:, 1:, 1:] - offset[:, :, None] * offset[:, None, :]
+        is_cmb = component == "cmb"
+        scale = 1 / np.linalg.norm(1 / sigma) if is_cmb else 1.0
+        weights = scale * np.pad(mean[:, 3:], ((0, 0), (1, 0)), constant_values=float(is_cmb))
+        weight_cov = scale**2 * cov[:, 3:, 3:]
+        noise_variance = np.sum(weights**2, axis=1) + np.trace(weight_cov, axis1=1, axis2=2)
+        parts.append(
+            ((weights[:, None] @ basis)[:, 0], basis[:, 1:].mT @ weight_cov @ basis[:, 1:], noise_variance)
+        )
+    weights, weight_cov, noise_variance = (np.stack(part, axis=1) for part in zip(*parts, strict=True))
+    return Posterior(mean[:, :3], cov[:, :3, :3], weights, weight_cov, noise_variance, converged)
 
 
 def fit(
@@ -19,28 +63,55 @@ def fit(
     """
     basis, power = marginal.frames(scatter, sigma)
     plane, room = marginal.new_plane(freq_ghz, priors), quadrature.new_room(len(freq_ghz))
-    parts = []
-    for component in components:
-        origin, sums, converged = quadrature.integrate(plane, room, basis, power, COMPONENTS.index(component))
-        moments = (sums + np.tril(sums, -1).mT) / sums[:, :1, :1]
-        offset = moments[:, 0, 1:]
-        mean, cov = origin[:, 1:] + offset, moments[:, 1:, 1:] - offset[:, :, None] * offset[:, None, :]
-        is_cmb = component == "cmb"
-        scale = 1 / np.linalg.norm(1 / sigma) if is_cmb else 1.0
-        weights = scale * np.pad(mean[:, 3:], ((0, 0), (1, 0)), constant_values=float(is_cmb))
-        weight_cov = scale**2 * cov[:, 3:, 3:]
-        parts.append(
-            (
-                (weights[:, None] @ basis)[:, 0],
-                basis[:, 1:].mT @ weight_cov @ basis[:, 1:],
-                np.sum(weights**2, axis=1) + np.trace(weight_cov, axis1=1, axis2=2),
-                converged,
-            )
+    integrals = [
+        quadrature.integrate(plane, room, basis, power, COMPONENTS.index(name)) for name in components
+    ]
+    return _posterior(integrals, components, basis, sigma, np.min([each[2] for each in integrals], axis=0))
+
+
+def sample(
+    scatter: Array,
+    freq_ghz: Array,
+    sigma: Array,
+    priors: Priors,
+    samples: int,
+    sampler: Sampler,
+    name: Name,
+    components: Sequence[str] = ("cmb",),
+) -> tuple[Posterior, Chains]:
+    """As `fit`, by Markov chains. A superpixel holds `samples` values of each band.
+
+    The quadrature only shapes the proposals and spreads the starting points, which saves a long burn-in.
+    """
+    guide = fit(scatter, freq_ghz, sigma, priors)
+    spread = proposals = np.linalg.cholesky(guide.index_cov)
+    offsets = stream(*name, "start").standard_normal((len(scatter), sampler.chains, 3)) @ spread.mT
+    starts = np.clip(guide.index_mean[:, None] + 1.5 * offsets, priors.lower, priors.upper)
+    if sampler.gibbs:
+        tangent = Tangent(guide.index_mean, freq_ghz, sigma)
+        precision = tangent.information(scatter / np.outer(sigma, sigma), amplitudes_free=False)
+        proposals = np.linalg.cholesky(np.linalg.inv(precision + np.diag(priors.sigma**-2.0)))
+    basis, power = marginal.frames(scatter, sigma)
+    plane, thin = marginal.new_plane(freq_ghz, priors), -(-sampler.steps // samplers.KEPT)
+    integrals = [
+        samplers.run_chains(
+            plane, basis, power, starts, proposals, number, samples * sampler.gibbs, thin, stream(*name)
         )
-    weights, weight_cov, noise_variance, converged = (
-        np.stack(part, axis=1) for part in zip(*parts, strict=True)
+        for number in map(COMPONENTS.index, components)
+    ]
+    converged = np.empty(len(scatter), bool)
+    posterior, (*_, points, batch_means) = (
+        _posterior(integrals, components, basis, sigma, converged),
+        integrals[0],
     )
-    return Posterior(mean[:, :3], cov[:, :3, :3], weights, weight_cov, noise_variance, converged.min(axis=1))
+    variance = np.diagonal(posterior.index_cov, axis1=1, axis2=2)
+    chains = Chains(
+        points, diagnostics.effective_samples(batch_means, variance), diagnostics.r_hat(batch_means, variance)
+    )
+    converged[:] = np.all(
+        (chains.r_hat < _MAX_R_HAT) & (chains.effective_samples > _MIN_EFFECTIVE_SAMPLES), axis=1
+    )
+    return posterior, chains
 
 
 def fixed(

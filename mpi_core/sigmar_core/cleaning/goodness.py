@@ -3,31 +3,8 @@
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.cleaning.model import Posterior, mixing_matrix
-
-_COMPONENT_OF_INDEX = [1, 2, 2]
-_STEP = 1e-5
-
-
-class _Tangent:
-    """The sky model to first order about some indices (superpixel, 3), in units of the noise."""
-
-    def __init__(self, indices: Array, freq_ghz: Array, sigma: Array) -> None:
-        mixing = mixing_matrix(freq_ghz, indices) / sigma[:, None]
-        q, r = np.linalg.qr(mixing, mode="complete")
-        self.null = q[:, :, 3:]
-        self.weights = np.linalg.solve(r[:, :3], q[:, :, :3].mT)[:, _COMPONENT_OF_INDEX]
-        stepped = mixing_matrix(freq_ghz, indices[:, None] + _STEP * np.eye(3)) / sigma[:, None]
-        slopes = (stepped - mixing[:, None]).sum(axis=-1) / _STEP  # an index moves one column only
-        self.unabsorbed = slopes @ self.null @ self.null.mT
-
-    def score(self, products: Array) -> Array:
-        """The gradient of ln L, from Σ n dᵀ of the residual (or noise) n and the data d."""
-        return np.sum((self.unabsorbed @ products) * self.weights, axis=-1)
-
-    def information(self, scatter: Array) -> Array:
-        """The variance of the score under white noise, when the amplitudes come from this scatter matrix."""
-        return (self.unabsorbed @ self.unabsorbed.mT) * (self.weights @ scatter @ self.weights.mT)
+from sigmar_core.cleaning.model import Posterior
+from sigmar_core.cleaning.tangent import Tangent
 
 
 class Residuals:
@@ -46,14 +23,14 @@ class Residuals:
         )
         # The mean of a thin curved ridge lies off the ridge. It shows as an axis along which the posterior
         # is wider than the curvature allows: step back along that axis, and narrow it.
-        mean = _Tangent(posterior.index_mean, freq_ghz, sigma)
+        mean = Tangent(posterior.index_mean, freq_ghz, sigma)
         variances, axes = np.linalg.eigh(posterior.index_cov)
         axes = axes * np.sqrt(np.maximum(variances, 0))[:, None]
         curvature, turn = np.linalg.eigh(axes.mT @ mean.information(self._signal) @ axes)
         excess = np.maximum(curvature, 1)[:, None]
         axes = axes @ turn / np.sqrt(excess)
         step = (axes * (1 - 1 / excess)) @ axes.mT @ mean.score(self._scatter)[..., None]
-        self._model = _Tangent(posterior.index_mean + step[..., 0], freq_ghz, sigma)
+        self._model = Tangent(posterior.index_mean + step[..., 0], freq_ghz, sigma)
         self._index_cov = axes @ axes.mT
 
     def chi2(self, scatter: Array) -> Array:
@@ -61,13 +38,20 @@ class Residuals:
         null = self._model.null
         return np.sum(null * ((scatter * self._whiten) @ null), axis=(1, 2))
 
-    def effective_indices(self) -> Array:
+    def effective_indices(self, with_noise: Array | None = None) -> Array:
         """By how much fitting the indices lowers the expected χ².
 
         It is 3 in a bright superpixel and 0 where priors fix the indices. In a faint one it can pass 3: the
         fitted amplitudes are then mostly noise, which makes the score vary more than the curvature implies.
         With posterior covariance Σ, score variance K and curvature H it is 2 tr(ΣK) − tr(ΣHΣK).
+
+        1/f noise resembles foregrounds, and raises K many times. K is then measured from `with_noise`,
+        which is Σ n dᵀ for another draw n of the noise; that is rough in one superpixel but unbiased.
         """
-        freedom = self._index_cov @ self._model.information(self._scatter)
+        if with_noise is None:
+            freedom = self._index_cov @ self._model.information(self._scatter)
+        else:
+            score = self._model.score(with_noise * self._whiten)
+            freedom = self._index_cov @ (score[:, :, None] * score[:, None, :])
         fitted = self._index_cov @ self._model.information(self._signal)
         return np.trace(2 * freedom - fitted @ freedom, axis1=1, axis2=2)

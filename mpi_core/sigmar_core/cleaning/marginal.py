@@ -14,7 +14,7 @@ import numpy as np
 
 from sigmar_core.arrays import Array
 from sigmar_core.cleaning.model import Priors
-from sigmar_core.compiled import helper
+from sigmar_core.compiled import tight_helper
 from sigmar_core.physics import seds
 from sigmar_core.physics.units import cmb_to_rj
 
@@ -31,6 +31,7 @@ class Plane(NamedTuple):
 
     bands: Array  # (4, band)
     prior: Array  # (4, index)
+    volume: int
     basis: Array  # (axis, band): from µK_CMB to the frame
     power: Array  # (axis,): the eigenvalues of S
     base: Array  # (side, band): the SEDs at β = 0
@@ -48,6 +49,7 @@ def new_plane(freq_ghz: Array, priors: Priors) -> Plane:
     return Plane(
         bands=np.array([freq_ghz, to_cmb, *logs]),
         prior=np.array([priors.mean, priors.sigma**-2.0, priors.lower, priors.upper], float),
+        volume=priors.volume,
         basis=np.empty((n, n)),
         power=np.empty(n),
         base=np.array([to_cmb, to_cmb]),
@@ -70,7 +72,7 @@ def frames(scatter: Array, sigma: Array) -> tuple[Array, Array]:
     return basis, np.pad(np.maximum(power[:, ::-1], 0), ((0, 0), (1, 0)))
 
 
-@helper
+@tight_helper
 def set_frame(plane: Plane, basis: Array, power: Array) -> None:
     for axis in range(len(power)):
         plane.power[axis] = power[axis]
@@ -78,7 +80,7 @@ def set_frame(plane: Plane, basis: Array, power: Array) -> None:
             plane.basis[axis, band] = basis[axis, band]
 
 
-@helper
+@tight_helper
 def set_temperature(plane: Plane, temp_k: float) -> float:
     """Move the plane to this T_d. Returns ln of its prior, which `evaluate` leaves out."""
     for band in range(len(plane.power)):
@@ -86,7 +88,7 @@ def set_temperature(plane: Plane, temp_k: float) -> float:
     return -0.5 * plane.prior[PRECISION, 2] * (temp_k - plane.prior[MEAN, 2]) ** 2
 
 
-@helper
+@tight_helper
 def _prepare_side(plane: Plane, side: int, count: int) -> None:
     """The SEDs of one side's nodes in the frame, and the sums over axes that involve no other node."""
     n, scratch, sed, terms = len(plane.power), plane.scratch, plane.sed, plane.terms
@@ -111,7 +113,7 @@ def _prepare_side(plane: Plane, side: int, count: int) -> None:
         terms[side, _PRIOR, node] = plane.prior[PRECISION, side] * (beta - plane.prior[MEAN, side]) ** 2
 
 
-@helper
+@tight_helper
 def evaluate(plane: Plane, rows: int, columns: int) -> None:
     """Fill `log_post[:rows, :columns]` for the nodes in `beta`, up to a constant of the superpixel."""
     for side in range(2):
@@ -140,9 +142,17 @@ def evaluate(plane: Plane, rows: int, columns: int) -> None:
             absorbed = terms[1, _NORM, j] * ss_power - 2 * sg * scratch[1, j] + ss * terms[1, _TAIL_POWER, j]
             plane.log_post[i, j] = -0.5 * ((missed - absorbed) / determinant + prior + terms[1, _PRIOR, j])
             plane.overlap[i, j] = sg
+        for j in range(columns if plane.volume else 0):  # the determinant of Alonso's Eq. 29
+            plane.log_post[i, j] -= 0.5 * plane.volume * np.log(gram_determinant(plane, i, j))
 
 
-@helper
+@tight_helper
+def gram_determinant(plane: Plane, i: int, j: int) -> float:
+    """det(Fᵀ N⁻¹ F), up to a constant."""
+    return plane.terms[0, _NORM, i] * plane.terms[1, _NORM, j] - plane.overlap[i, j] ** 2
+
+
+@tight_helper
 def weight_coefficients(plane: Plane, i: int, j: int, component: int) -> tuple[float, float]:
     """(a, b) such that a·s + b·g are a component's weights (Alonso Eq. 26) on the axes after the CMB's.
 
@@ -153,5 +163,5 @@ def weight_coefficients(plane: Plane, i: int, j: int, component: int) -> tuple[f
         on_s, on_g = -plane.sed[0, 0, i], -plane.sed[1, 0, j]
     else:
         on_s, on_g = 2.0 - component, component - 1.0
-    inverse = 1 / (ss * gg - sg * sg)
+    inverse = 1 / gram_determinant(plane, i, j)
     return (gg * on_s - sg * on_g) * inverse, (ss * on_g - sg * on_s) * inverse

@@ -12,6 +12,7 @@ from sigmar_core.physics.units import cmb_to_rj
 
 COMPONENTS = ("cmb", "synchrotron", "dust")
 INDICES = ("beta_s", "beta_d", "temp_d")
+COMPONENT_OF_INDEX = [1, 2, 2]
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,14 @@ class Priors:
     sigma: Array
     lower: Array
     upper: Array
+    volume: int = 0  # to leave out the volume prior, the number of pixel values in a superpixel
 
     @classmethod
     def from_settings(cls, priors: Mapping[str, Any]) -> Self:
         """From a mean, sigma and bounds under the name of each index."""
         rows = [[priors[name]["mean"], priors[name]["sigma"], *priors[name]["bounds"]] for name in INDICES]
-        return cls(*np.array(rows, float).T)
+        mean, sigma, lower, upper = np.array(rows, float).T
+        return cls(mean, sigma, lower, upper)
 
 
 @dataclass(frozen=True)
@@ -51,3 +54,10 @@ def mixing_matrix(freq_ghz: Array, indices: Array) -> Array:
     to_rj = cmb_to_rj(freq_ghz)
     synchrotron = seds.synchrotron(freq_ghz, beta_s) / to_rj
     return np.stack([np.ones_like(synchrotron), synchrotron, seds.dust(freq_ghz, beta_d, temp_d) / to_rj], -1)
+
+
+def mixing_slopes(freq_ghz: Array, indices: Array) -> Array:
+    """The derivative along each index of the one column of F that it moves, (..., index, band)."""
+    step = 1e-5 * np.eye(3)
+    above, below = (mixing_matrix(freq_ghz, indices[..., None, :] + sign * step) for sign in (1, -1))
+    return (above - below).sum(axis=-1) / 2e-5

@@ -1,4 +1,4 @@
-"""The analytic covariance of cross-split bandpowers, from smooth spectra.
+"""The covariance of cross-split bandpowers, from smooth spectra.
 
 Built from the measured bandpowers instead, it would weight low fluctuations up and pull r low.
 """
@@ -6,6 +6,9 @@ Built from the measured bandpowers instead, it would weight low fluctuations up 
 import numpy as np
 
 from sigmar_core.arrays import Array
+from sigmar_core.inference.pseudo_cl import Estimator, split_spectra
+from sigmar_core.physics.harmonics import Cut, filtered, unit_alm
+from sigmar_core.physics.streams import Name, stream
 
 
 def smooth_spectrum(measured: Array, edges: Array) -> Array:
@@ -22,12 +25,36 @@ def smooth_spectrum(measured: Array, edges: Array) -> Array:
     return np.exp(log_model)
 
 
-def cross_split_covariance(signal: Array, noise: Array, splits: float, squared_coupling: Array) -> Array:
-    """Covariance (ℓ, ℓ') of the mean pseudo-cross-spectrum, in the narrow-kernel approximation.
+def product_covariance(estimator: Estimator, first: Array, second: Array) -> Array:
+    """Of the cross-bandpowers of two independent fields with these pseudo-spectra.
 
-    `signal` and `noise` (that of the mean of the splits) are pseudo-spectra over the mask's mean square.
-    `squared_coupling` is the coupling matrix of the squared mask. Infinitely many splits lose nothing.
+    This is the narrow-kernel approximation, for a mask of 0 and 1, which is its own square.
     """
-    s, n = ((spectrum[:, None] + spectrum) / 2 for spectrum in (signal, noise))
-    kernel = squared_coupling / (2 * np.arange(len(signal)) + 1)
-    return 2 * kernel * (s**2 + 2 * s * n + n**2 / (1 - 1 / splits))
+    one, other = ((spectrum[:, None] + spectrum) / (2 * estimator.f_sky) for spectrum in (first, second))
+    kernel = estimator.coupling / (2 * np.arange(len(first)) + 1)
+    return estimator.decouple @ (kernel * one * other) @ estimator.decouple.T
+
+
+def cross_split_covariance(estimator: Estimator, signal: Array, noise: Array, splits: float) -> Array:
+    """Of the mean cross-spectrum, given the pseudo-spectrum of the splits' mean noise.
+
+    Infinitely many splits lose nothing.
+    """
+    total = product_covariance(estimator, signal + noise, signal + noise)
+    return 2 * (total + product_covariance(estimator, noise, noise) / (splits - 1))
+
+
+def simulated_cross_spectrum(cut: Cut, signal: Array, noise: Array, splits: int, name: Name) -> Array:
+    """The mean pseudo-cross-spectrum of one Gaussian sky with these true spectra."""
+
+    def draw(spectrum: Array, part: int | str) -> Array:
+        return filtered(unit_alm(stream(*name, part), len(spectrum) - 1), np.sqrt(spectrum))
+
+    sky = draw(signal, "sky")
+    return split_spectra(np.array([cut(sky + draw(splits * noise, split)) for split in range(splits)]))[0]
+
+
+def sample_covariance(bandpowers: Array) -> Array:
+    """Of (realization, bin), scaled so that its inverse is unbiased."""
+    count, bins = bandpowers.shape
+    return np.cov(bandpowers.T) * (count - 1) / (count - bins - 2)

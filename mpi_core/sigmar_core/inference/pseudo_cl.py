@@ -16,6 +16,8 @@ class Estimator:
     edges: Array  # (bin + 1,): a bin holds edges[k] <= ℓ < edges[k + 1]
     decouple: Array
     windows: Array
+    coupling: Array
+    f_sky: float
 
 
 def coupling_matrix(mask: Array, lmax: int) -> Array:
@@ -36,7 +38,7 @@ def bin_edges(ell_min: int, ell_max: int, delta_ell: int) -> Array:
     return np.append(ell_min + delta_ell * np.arange(count), ell_max + 1)
 
 
-def estimator(coupling: Array, beam: Array, edges: Array) -> Estimator:
+def estimator(coupling: Array, f_sky: float, beam: Array, edges: Array) -> Estimator:
     """Top-hat bandpowers with the mask and beam undone.
 
     Guard bins cover the multipoles outside `edges` and are dropped after decoupling, so that power
@@ -49,13 +51,7 @@ def estimator(coupling: Array, beam: Array, edges: Array) -> Estimator:
     member = (every[:-1, None] <= ell) & (ell < every[1:, None])
     average, response = member / np.diff(every)[:, None], coupling * beam**2
     decouple = np.linalg.solve(average @ response @ member.T, average)[len(below) :][: len(edges) - 1]
-    return Estimator(edges, decouple, decouple @ response)
-
-
-def masked_b(polarization: Array, mask: Array, lmax: int) -> Array:
-    """Coefficients (nalm,) of the masked map of B, rotated from Q and U on the full sky (Alonso §II.4)."""
-    b_map = harmonics.synthesis(harmonics.analysis(polarization, lmax)[1:], harmonics.nside_of(mask))
-    return harmonics.pixel_sums(b_map * mask, lmax)[0].astype(complex)
+    return Estimator(edges, decouple, decouple @ response, coupling, f_sky)
 
 
 def split_spectra(alms: Array) -> tuple[Array, Array]:

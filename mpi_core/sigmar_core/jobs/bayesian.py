@@ -2,20 +2,23 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.cleaning import bayesian
+from sigmar_core.cleaning import bayesian, null_distribution, samplers
 from sigmar_core.cleaning.goodness import Residuals
 from sigmar_core.cleaning.model import COMPONENTS, INDICES, Posterior, Priors
 from sigmar_core.cleaning.pixels import scatter_matrices, weighted_sum
+from sigmar_core.cleaning.tangent import Tangent
 from sigmar_core.jobs.execute import Context, Facts
 from sigmar_core.parallel.world import in_order, share
-from sigmar_core.physics.harmonics import spin_groups
+from sigmar_core.physics.harmonics import band_limit, spin_groups
+from sigmar_core.physics.noise import Bands
 from sigmar_core.physics.seds import DUST_REF_GHZ, SYNCHROTRON_REF_GHZ
 from sigmar_core.products.layout import Layout, healpix_attrs, map_layout
+from sigmar_core.sky.noise import correlated_variance
 
 _UNITS = {"cmb": "uK_CMB", "synchrotron": "uK_RJ", "dust": "uK_RJ"}
 _REFERENCE = {"synchrotron": {"freq_ghz": SYNCHROTRON_REF_GHZ}, "dust": {"freq_ghz": DUST_REF_GHZ}}
@@ -27,6 +30,7 @@ class _Statistics:
 
     fitted: Array
     inside: Array  # of the pixels in the footprint
+    with_noise: Array  # Σ n dᵀ for a split difference n; needed only under 1/f noise
     pixels_inside: Array  # (superpixel,)
 
 
@@ -35,6 +39,7 @@ class _Solution:
     posteriors: list[list[Posterior]]  # by split and field
     tables: dict[str, Array]  # (split, field, ..., superpixel)
     totals: Array  # χ², dof and unconverged fits, of Q and U in the footprint
+    mixing: Array  # the largest R̂ and the negative of the smallest effective sample size, there
 
 
 class _Cleaning:
@@ -43,15 +48,24 @@ class _Cleaning:
     def __init__(self, context: Context) -> None:
         self.params, self.output = context.params, context.output
         self.observation, self.foregrounds = context.inputs["observation"], context.inputs.get("foregrounds")
-        maps = self.observation.layouts["maps"]
+        maps, observed = self.observation.layouts["maps"], self.observation.marker["params"]
         self.attrs, self.blocks, self.splits = maps.attrs, maps.blocks, maps.dims["split"]
-        self.freq_ghz, self.sigma = np.array(maps.attrs["freq_ghz"]), np.array(maps.attrs["pixel_sigma"])
+        self.bands, self.sigma = (
+            Bands.from_settings(**observed["instrument"]),
+            np.array(maps.attrs["pixel_sigma"]),
+        )
+        self.name = observed["seed"], observed["realization"], "chains"
         self.fields = spin_groups(maps.attrs["stokes"])
         self.mask = context.inputs["footprint"].read("mask").reshape(self.blocks, -1)
         self.superpixels = max(12 * self.params["nside_beta"] ** 2, 1)
         self.blocks_per_fit = max(self.blocks // self.superpixels, 1)
         self.priors = Priors.from_settings(self.params["index_priors"])
         self.components = [c for c in COMPONENTS if c == "cmb" or c in self.params["components"]]
+        self.sampler = None
+        if (integrator := self.params["integrator"]) != "quadrature":
+            self.sampler = bayesian.Sampler(
+                integrator == "gibbs", self.params["steps"], self.params["chains"]
+            )
         self._declare()
 
     def _declare(self) -> None:
@@ -65,72 +79,97 @@ class _Cleaning:
             declare_map(f"{name}_variance", units=f"{_UNITS[name]}^2", **_REFERENCE.get(name, {}))
         if self.foregrounds:
             declare_map("foreground_residual")
-        attrs = {**healpix_attrs(self.params["nside_beta"]), "fields": ["T", "QU"][-len(self.fields) :]}
-        for name, middle in {
+        tables: dict[str, dict[str, int]] = {
             "index_mean": {"index": 3},
             "index_cov": {"index": 3, "other_index": 3},
-            "cmb_weights": {"band": len(self.freq_ghz)},
-            "chi2": {},
-            "dof": {},
-            "converged": {},
-        }.items():
+            "cmb_weights": {"band": len(self.sigma)},
+            **{name: {} for name in ("chi2", "dof", "converged")},
+        }
+        if self.sampler:
+            tables |= {name: {"index": 3} for name in ("effective_samples", "r_hat")}
+            tables["chains"] = {"chain": self.sampler.chains, "point": samplers.KEPT, "index": 3}
+        attrs = {**healpix_attrs(self.params["nside_beta"]), "fields": ["T", "QU"][-len(self.fields) :]}
+        for name, middle in tables.items():
             dims = {"split": self.splits, "field": len(self.fields), **middle, "superpixel": self.superpixels}
             named = {**attrs, "indices": INDICES} if "index" in middle else attrs
-            dtype, blocks = "bool" if name == "converged" else "float64", min(self.blocks, self.superpixels)
-            self.output.declare(name, Layout(dims, dtype, blocks=blocks, attrs=named))
+            dtype = {"converged": "bool", "chains": "float32"}.get(name, "float64")
+            self.output.declare(
+                name, Layout(dims, dtype, blocks=min(self.blocks, self.superpixels), attrs=named)
+            )
 
     def read(self, block: int) -> Array:
         return self.observation.read("maps", block=block)
 
     def statistics(self, maps: Array, block: int) -> _Statistics:
-        count, mask = max(self.superpixels // self.blocks, 1), self.mask[block]
+        count, mask, bands = max(self.superpixels // self.blocks, 1), self.mask[block], maps.shape[1]
 
         def scatter(maps: Array) -> Array:
             return np.array(
                 [[scatter_matrices(part, count) for part in self._by_field(split)] for split in maps]
             )
 
-        whole = scatter(maps)
+        if self.superpixels == 1:  # the Galactic plane, which the survey never sees, would set a global fit
+            maps = maps * mask
+        whole = with_noise = scatter(maps)
         inside = scatter(maps * mask) if 0 < mask.sum() < len(mask) else whole * mask[0]
-        # One global fit to the whole sky would be set by the Galactic plane, which the survey never sees.
-        return _Statistics(inside if self.superpixels == 1 else whole, inside, mask.reshape(count, -1).sum(1))
+        if self.bands.ell_knee.any():
+            differences = (maps - np.roll(maps, 1, axis=0)) * 0.5**0.5
+            with_noise = scatter(np.hstack([differences, maps]))[..., :bands, bands:]
+        return _Statistics(whole, inside, with_noise, mask.reshape(count, -1).sum(1))
 
     def _by_field(self, maps: Array) -> Iterator[Array]:
         return (np.ascontiguousarray(maps[:, rows]) for rows in self.fields)
 
-    def solve(self, statistics: _Statistics) -> _Solution:
-        pixels = self.mask.sum() if self.superpixels == 1 else self.mask.size // self.superpixels
+    def _fit(
+        self, scatter: Array, sigma: Array, samples: int, *name: int | str
+    ) -> tuple[Posterior, dict[str, Array]]:
+        """The posterior, and the tables of its chains if it has any."""
+        freq_ghz, priors = (
+            self.bands.freq_ghz,
+            replace(self.priors, volume=samples * (not self.params["volume_prior"])),
+        )
+        if not self.params["fit_indices"]:
+            return bayesian.fixed(len(scatter), freq_ghz, sigma, priors.mean, self.components), {}
+        if not self.sampler:
+            return bayesian.fit(scatter, freq_ghz, sigma, priors, self.components), {}
+        posterior, chains = bayesian.sample(
+            scatter, freq_ghz, sigma, priors, samples, self.sampler, (*self.name, *name), self.components
+        )
+        return posterior, {
+            "chains": chains.points,
+            "effective_samples": chains.effective_samples,
+            "r_hat": chains.r_hat,
+        }
+
+    def solve(self, statistics: _Statistics, part: int) -> _Solution:
+        pixels = int(self.mask.sum()) if self.superpixels == 1 else self.mask.size // self.superpixels
         posteriors: list[list[Posterior]] = [[] for _ in range(self.splits)]
-        rows, totals = [], np.zeros(3)
+        rows, totals, mixing, covered = (
+            [],
+            np.zeros(3),
+            np.full(2, -np.inf),
+            statistics.pixels_inside / pixels,
+        )
         for split, field in np.ndindex(self.splits, len(self.fields)):
             scatter, sigma = statistics.fitted[split, field], self.sigma[:, self.fields[field].start]
-            if self.params["fit_indices"]:
-                posterior = bayesian.fit(scatter, self.freq_ghz, sigma, self.priors, self.components)
-            else:
-                posterior = bayesian.fixed(
-                    len(scatter), self.freq_ghz, sigma, self.priors.mean, self.components
-                )
-            posteriors[split].append(posterior)
             polarized = field == len(self.fields) - 1
             samples = pixels * (2 if polarized else 1)
-            residuals = Residuals(posterior, self.freq_ghz, sigma, scatter, samples)
-            dof = samples * (len(sigma) - 3) - residuals.effective_indices()
-            rows.append(
-                {
-                    "index_mean": posterior.index_mean,
-                    "index_cov": posterior.index_cov,
-                    "cmb_weights": posterior.weights[:, 0],
-                    "chi2": residuals.chi2(scatter),
-                    "dof": dof,
-                    "converged": posterior.converged,
-                }
-            )
+            posterior, row = self._fit(scatter, sigma, samples, split, "QU" if polarized else "T", part)
+            posteriors[split].append(posterior)
+            residuals = Residuals(posterior, self.bands.freq_ghz, sigma, scatter, samples)
+            with_noise = statistics.with_noise[split, field] if self.bands.ell_knee.any() else None
+            dof = samples * (len(sigma) - 3) - residuals.effective_indices(with_noise)
+            row |= {"index_mean": posterior.index_mean, "index_cov": posterior.index_cov, "dof": dof}
+            row |= {"cmb_weights": posterior.weights[:, 0], "converged": posterior.converged}
+            rows.append({**row, "chi2": residuals.chi2(scatter)})
             if polarized:
-                covered = statistics.pixels_inside / pixels
                 chi2 = residuals.chi2(statistics.inside[split, field]).sum()
                 totals += chi2, covered @ dof, np.sum(~posterior.converged & (covered > 0))
+                if self.sampler and covered.any():
+                    worst = row["r_hat"][covered > 0].max(), -row["effective_samples"][covered > 0].min()
+                    mixing = np.maximum(mixing, worst)
         tables = {name: np.array([np.moveaxis(row[name], 0, -1) for row in rows]) for name in rows[0]}
-        return _Solution(posteriors, tables, totals)
+        return _Solution(posteriors, tables, totals, mixing)
 
     def write(self, maps: Array, block: int, solution: _Solution) -> None:
         foregrounds = self.foregrounds and list(self._by_field(self.foregrounds.read("maps", block=block)))
@@ -148,11 +187,24 @@ class _Cleaning:
             for name, table in solution.tables.items():
                 self.output.write(name, table, block=block // self.blocks_per_fit)
 
+    def pte(self, chi2: float, dof: float) -> float | None:
+        nominal = self.splits * 2 * self.mask.sum() * (len(self.sigma) - 3)
+        if not nominal or dof <= 0:
+            return None
+        if not self.bands.ell_knee.any():
+            return null_distribution.pte(chi2, dof, 2 * dof, np.sqrt(8 / dof))
+        excess = self.bands.colour(band_limit(self.attrs["nside"])) - 1
+        white = 1 / (1 + correlated_variance(excess, self.attrs["nside"]))
+        (null,) = Tangent(self.priors.mean[None], self.bands.freq_ghz, self.sigma[:, -1]).null
+        widening, skewness = null_distribution.correlated_cumulants(
+            null @ null.T, white, excess, self.mask.ravel()
+        )
+        return null_distribution.pte(chi2, dof, 2 * nominal * widening, skewness / np.sqrt(self.splits))
+
 
 def run(context: Context) -> Facts:
     cleaning, world = _Cleaning(context), context.world
     mine, width = share(cleaning.blocks, world), cleaning.blocks_per_fit
-    totals = []
     if width > 1:  # a fit spans blocks, so a first pass adds up their statistics
         parts = in_order(
             world.allgather([cleaning.statistics(cleaning.read(block), block) for block in mine])
@@ -162,12 +214,25 @@ def run(context: Context) -> Facts:
             columns = zip(
                 *(vars(part).values() for part in parts[fit * width : (fit + 1) * width]), strict=True
             )
-            shared[fit] = cleaning.solve(_Statistics(*(np.sum(column, axis=0) for column in columns)))
+            shared[fit] = cleaning.solve(_Statistics(*(np.sum(column, axis=0) for column in columns)), fit)
+    summaries = []
     for block in mine:
         maps = cleaning.read(block)
-        solution = shared[block // width] if width > 1 else cleaning.solve(cleaning.statistics(maps, block))
+        solution = (
+            shared[block // width] if width > 1 else cleaning.solve(cleaning.statistics(maps, block), block)
+        )
         cleaning.write(maps, block, solution)
-        totals.append(solution.totals * (block % width == 0))
-    chi2, dof, unconverged = np.sum(in_order(world.allgather(totals)), axis=0)
+        summaries.append((solution.totals * (block % width == 0), solution.mixing))
+    totals, mixing = zip(*in_order(world.allgather(summaries)), strict=True)
+    if world.rank:
+        return {}
+    (chi2, dof, unconverged), (r_hat, fewest) = np.sum(totals, axis=0), np.max(mixing, axis=0)
     logging.getLogger(__name__).info("chi2 %.0f for %.0f dof; %d unconverged fits", chi2, dof, unconverged)
-    return {"chi2": chi2, "dof": dof, "unconverged": int(unconverged)}
+    details = {"largest_r_hat": r_hat, "fewest_effective_samples": -fewest} if cleaning.sampler else {}
+    return {
+        "chi2": chi2,
+        "dof": dof,
+        "pte": cleaning.pte(chi2, dof),
+        "unconverged": int(unconverged),
+        "details": details,
+    }

@@ -17,7 +17,7 @@ def run(context: Context) -> Facts:
         from sigmar_core.sky.foregrounds import Foregrounds  # a cap needs none of its imports
 
         sky = Foregrounds(params["sky"]["models"], footprints.RANKING_NSIDE, params["sky"]["seed"])
-        (polarization,) = sky.maps(np.array([footprints.RANKING_FREQ_GHZ]), "QU")
+        (polarization,) = sky.maps(np.array([footprints.RANKING_FREQ_GHZ]))
         declination, (south, north) = footprints.declination_deg(nside), params["dec_range_deg"]
         visible = (south <= declination) & (declination <= north)
         mask = footprints.cleanest(footprints.contamination(polarization, nside), visible, params["f_sky"])

@@ -114,6 +114,32 @@ def analysis(maps: Array, lmax: int, iterations: int = 0) -> Array:
     return alm
 
 
+class Cut:
+    """Multiplies a scalar field, given by its coefficients, by a mask. It visits only the mask's rings."""
+
+    def __init__(self, mask: Array) -> None:
+        rings, ring_mask = _rings(nside_of(mask)), to_ring(mask)
+        used = np.logical_or.reduceat(ring_mask, rings["ringstart"].astype(np.intp))
+        self._rings = {name: values[used] for name, values in rings.items()}
+        self._rings["ringstart"] = np.cumsum(self._rings["nphi"]) - self._rings["nphi"]
+        self._areas = ring_mask[np.repeat(used, rings["nphi"].astype(np.intp))] * (4 * np.pi / len(mask))
+
+    def __call__(self, alm: Array) -> Array:
+        """The pixel sums (nalm,) of the masked map."""
+        shared = {"lmax": lmax_of(alm), "spin": 0, **self._rings}
+        masked = self._areas * ducc0.sht.synthesis(alm=alm[None], **shared)
+        return ducc0.sht.adjoint_synthesis(map=masked, **shared)[0]
+
+
+def resized(alm: Array, lmax: int) -> Array:
+    """The same coefficients cut off, or padded with zeros, to `lmax`."""
+    if lmax <= lmax_of(alm):
+        return alm[..., ell_and_m(lmax_of(alm))[0] <= lmax]
+    padded = np.zeros((*alm.shape[:-1], len(ell_and_m(lmax)[0])), alm.dtype)
+    padded[..., ell_and_m(lmax)[0] <= lmax_of(alm)] = alm
+    return padded
+
+
 def spin_groups(stokes: str) -> list[slice]:
     """The rows of a "QU" or "TQU" map that transform, and are cleaned, together."""
     return [slice(0, 1), slice(1, 3)] if stokes == "TQU" else [slice(0, 2)]

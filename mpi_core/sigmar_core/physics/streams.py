@@ -4,6 +4,8 @@ import hashlib
 
 import numpy as np
 
+Name = tuple[int | str, ...]
+
 
 def stream(*name: int | str) -> np.random.Generator:
     """The generator with this name, such as (seed, realization, "noise", band, split, "Q", tile)."""

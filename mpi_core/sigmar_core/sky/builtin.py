@@ -1,6 +1,5 @@
 """A seeded Galaxy that needs no download: Gaussian fields under an envelope with a bright plane."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,8 @@ from sigmar_core.physics import seds
 from sigmar_core.physics.harmonics import band_limit, filtered, pixel_vectors, synthesis, unit_alm
 from sigmar_core.physics.streams import stream
 from sigmar_core.physics.units import cmb_to_rj
+from sigmar_core.sky.emitters import Emitter
+from sigmar_core.sky.small_scales import DUST_SLOPE, SYNCHROTRON_SLOPE, extend
 
 _CLEAN_SHARE = 0.1
 _EE_OVER_BB = 2.0
@@ -17,7 +18,7 @@ _CORRELATION = 0.2  # of polarized dust and synchrotron
 
 
 @dataclass(frozen=True)
-class _Emitter:
+class _Shape:
     name: str
     ref_ghz: float
     bb_80: float  # D_ℓ in µK_CMB² at ℓ = 80 and ref_ghz, on the cleanest tenth of the sky
@@ -27,8 +28,8 @@ class _Emitter:
     polarized_share: float
 
 
-DUST = _Emitter("dust", seds.DUST_REF_GHZ, 28.0, -2.3, 0.04, 1.0, 0.08)
-SYNCHROTRON = _Emitter("synchrotron", seds.SYNCHROTRON_REF_GHZ, 1.6, -2.7, 0.04, 0.75, 0.15)
+DUST = _Shape("dust", seds.DUST_REF_GHZ, 28.0, DUST_SLOPE, 0.04, 1.0, 0.08)
+SYNCHROTRON = _Shape("synchrotron", seds.SYNCHROTRON_REF_GHZ, 1.6, SYNCHROTRON_SLOPE, 0.04, 0.75, 0.15)
 
 # Mean, standard deviation, slope of C_ℓ and its cut-off in ℓ, all chosen to resemble PySM's s1 and d1.
 _INDICES = {
@@ -53,7 +54,7 @@ def index_map(name: str, nside: int, seed: int) -> Array:
     return mean + deviation * _field(seed, name, nside, slope, cutoff)
 
 
-def envelope(emitter: _Emitter, nside: int, seed: int) -> Array:
+def envelope(emitter: _Shape, nside: int, seed: int) -> Array:
     """Local brightness, with a mean square of 1 on the cleanest tenth of the sky."""
 
     def shape(nside: int) -> Array:
@@ -66,29 +67,49 @@ def envelope(emitter: _Emitter, nside: int, seed: int) -> Array:
     return shape(nside) / np.sqrt(np.mean(coarse[: int(_CLEAN_SHARE * len(coarse))] ** 2))
 
 
-def _template(emitter: _Emitter, nside: int, stokes: str, seed: int) -> Array:
-    """The emission at the reference frequency, (stokes, npix) in µK_RJ."""
-    ell = np.arange(band_limit(nside) + 1.0)
+def _bb(emitter: _Shape, lmax: int) -> Array:
+    ell = np.arange(lmax + 1.0)
     bb_80 = emitter.bb_80 * cmb_to_rj(np.array(emitter.ref_ghz)) ** 2 * 2 * np.pi / (80 * 81)
-    bb = (ell >= 2) * bb_80 * (np.maximum(ell, 2) / 80) ** emitter.slope
+    return (ell >= 2) * bb_80 * (np.maximum(ell, 2) / 80) ** emitter.slope
+
+
+def clean_sky_spectra(lmax: int) -> tuple[Array, Array]:
+    """EE and BB on the cleanest tenth of the sky, each (2, ℓ): synchrotron and dust in µK_RJ²."""
+    bb = np.array([_bb(SYNCHROTRON, lmax), _bb(DUST, lmax)])
+    return _EE_OVER_BB * bb, bb
+
+
+def _template(emitter: _Shape, nside: int, seed: int, intensity: bool, small_scales: bool) -> Array:
+    """(T,) Q and U at the reference frequency, in µK_RJ."""
+    lmax = band_limit(nside)
 
     def draw(mode: str) -> Array:
-        own, shared = (
-            unit_alm(stream(seed, "galaxy", n, mode), len(ell) - 1) for n in (emitter.name, "both")
+        own, shared = (unit_alm(stream(seed, "galaxy", name, mode), lmax) for name in (emitter.name, "both"))
+        return filtered(
+            np.sqrt(1 - _CORRELATION) * own + np.sqrt(_CORRELATION) * shared, np.sqrt(_bb(emitter, lmax))
         )
-        return filtered(np.sqrt(1 - _CORRELATION) * own + np.sqrt(_CORRELATION) * shared, np.sqrt(bb))
 
-    maps = synthesis(np.array([np.sqrt(_EE_OVER_BB) * draw("E"), draw("B")]), nside)
-    if "T" in stokes:
-        polarized_rms = np.sqrt((1 + _EE_OVER_BB) * np.sum((2 * ell + 1) * bb) / (4 * np.pi))
+    fields = [synthesis(np.array([np.sqrt(_EE_OVER_BB) * draw("E"), draw("B")]), nside)]
+    if intensity:
+        polarized_rms = np.sqrt(
+            (1 + _EE_OVER_BB) * (2 * np.arange(641) + 1) @ _bb(emitter, 640) / (4 * np.pi)
+        )
         contrast = np.exp(0.3 * _field(seed, f"{emitter.name} T", nside, emitter.slope, 300))
-        maps = np.vstack([polarized_rms / emitter.polarized_share * contrast, maps])
-    return maps * envelope(emitter, nside, seed)
+        fields.insert(0, polarized_rms / emitter.polarized_share * contrast[None])
+    brightness = envelope(emitter, nside, seed)
+    fields = [field * brightness for field in fields]
+    if small_scales:
+        fields = [extend(field, nside, emitter.slope, (seed, "galaxy", emitter.name)) for field in fields]
+    return np.concatenate(fields)
 
 
-def emission(freqs_ghz: Array, nside: int, stokes: str, seed: int) -> Iterator[Array]:
-    """Dust plus synchrotron at each frequency in turn, (stokes, npix) in µK_RJ."""
-    dust, synchrotron = (_template(emitter, nside, stokes, seed) for emitter in (DUST, SYNCHROTRON))
+def galaxy(nside: int, seed: int, intensity: bool, small_scales: bool) -> list[Emitter]:
+    """Dust and synchrotron. With `small_scales`, theirs are replaced as a template's would be."""
+    dust, synchrotron = (
+        _template(each, nside, seed, intensity, small_scales) for each in (DUST, SYNCHROTRON)
+    )
     beta_s, beta_d, temp_d = (index_map(name, nside, seed) for name in _INDICES)
-    for freq in freqs_ghz:
-        yield dust * seds.dust(freq, beta_d, temp_d) + synchrotron * seds.synchrotron(freq, beta_s)
+    return [
+        Emitter(lambda freq: dust * seds.dust(freq, beta_d, temp_d), {"beta_d": beta_d, "temp_d": temp_d}),
+        Emitter(lambda freq: synchrotron * seds.synchrotron(freq, beta_s), {"beta_s": beta_s}),
+    ]

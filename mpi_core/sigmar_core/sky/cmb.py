@@ -1,14 +1,17 @@
-"""Gaussian realizations of the CMB."""
+"""Realizations of the CMB."""
 
 import numpy as np
 
 from sigmar_core.arrays import Array
 from sigmar_core.physics.harmonics import filtered, spin_groups, synthesis, unit_alm
-from sigmar_core.physics.spectra import BB, EE, TE, TT
-from sigmar_core.physics.streams import stream
+from sigmar_core.physics.spectra import BB, EE, TE, TT, Spectra
+from sigmar_core.physics.streams import Name, stream
+from sigmar_core.sky import lensing
+
+_REMAPPED_LMAX = 2500  # E and φ up to here make the lensing B modes of degree scales
 
 
-def gaussian_alm(cl: Array, stokes: str, name: tuple[int | str, ...]) -> Array:
+def gaussian_alm(cl: Array, stokes: str, name: Name) -> Array:
     """(T,) E and B coefficients for spectra (4, lmax + 1). E and B do not depend on whether T is drawn."""
     lmax = cl.shape[1] - 1
 
@@ -24,12 +27,24 @@ def gaussian_alm(cl: Array, stokes: str, name: tuple[int | str, ...]) -> Array:
     return np.array(fields)
 
 
-def cmb_map(
-    scalar: Array, tensor: Array, beam: Array, nside: int, stokes: str, name: tuple[int | str, ...]
-) -> Array:
-    """A beam-smoothed CMB, (stokes, npix). Tensors have their own stream, so r only scales them."""
-    alm = gaussian_alm(scalar[:, : len(beam)], stokes, (*name, "scalar"))
+def remapped_alm(spectra: Spectra, potential_share: float, lmax: int, stokes: str, name: Name) -> Array:
+    """Scalar modes lensed by a potential whose power is scaled by `potential_share` (Alonso Eq. 1)."""
+    used = slice(max(_REMAPPED_LMAX, lmax + 500) + 1)
+    unlensed = spectra.unlensed[:, used]
+    phi = np.sqrt(potential_share) * lensing.potential_alm(unlensed, spectra.potential[:, used], name)
+    return lensing.remap(gaussian_alm(unlensed, stokes, name), phi, lmax)
+
+
+def with_tensors(scalar_alm: Array, tensor: Array, beam: Array, nside: int, name: Name) -> Array:
+    """The beam-smoothed map, (stokes, npix). Tensors have their own stream, so r only scales them."""
+    alm, stokes = scalar_alm, "TQU"[-len(scalar_alm) :]
     if tensor.any():
-        alm += gaussian_alm(tensor[:, : len(beam)], stokes, (*name, "tensor"))
-    alm = filtered(alm, beam)
-    return np.concatenate([synthesis(alm[rows], nside) for rows in spin_groups(stokes)])
+        alm = alm + gaussian_alm(tensor[:, : len(beam)], stokes, (*name, "tensor"))
+    return np.concatenate([synthesis(filtered(alm[rows], beam), nside) for rows in spin_groups(stokes)])
+
+
+def cmb_map(scalar: Array, tensor: Array, beam: Array, nside: int, stokes: str, name: Name) -> Array:
+    """A Gaussian CMB up to the ℓ at which `beam` ends."""
+    return with_tensors(
+        gaussian_alm(scalar[:, : len(beam)], stokes, (*name, "scalar")), tensor, beam, nside, name
+    )

@@ -6,28 +6,49 @@ import numpy as np
 
 from sigmar_core.arrays import Array
 from sigmar_core.physics.units import cmb_to_rj
-from sigmar_core.sky import builtin
+from sigmar_core.sky import builtin, emitters
 
 # Models of our own. Any other name is a PySM preset.
-_MODELS = {"builtin": builtin.emission}
+_MODELS = {"builtin": builtin.galaxy}
 
 
 class Foregrounds:
-    """The emission of several models. `template_nside` is that of the coarsest template read, if any."""
+    """`template_nside` is that of the coarsest template whose resolution limits the sky, if any."""
 
-    def __init__(self, names: Sequence[str], nside: int, seed: int) -> None:
-        self.nside, self.seed = nside, seed
-        self._own = [_MODELS[name] for name in names if name in _MODELS]
-        self._presets = []
-        if presets := [name for name in names if name not in _MODELS]:
-            from sigmar_core.sky.pysm import Preset  # importing pysm3 takes seconds
+    def __init__(
+        self,
+        models: Sequence[str],
+        nside: int,
+        seed: int,
+        stokes: str = "QU",
+        small_scales: bool = False,
+        dust_components: int = 1,
+        ame_polarization: float | None = None,
+    ) -> None:
+        self.nside, self.stokes = nside, stokes
+        self._emitters: list[emitters.Emitter] = []
+        for name in models:
+            if name in _MODELS:
+                self._emitters += _MODELS[name](
+                    nside, seed, "T" in stokes or ame_polarization is not None, small_scales
+                )
+            else:
+                from sigmar_core.sky.pysm import Preset  # importing pysm3 takes seconds
 
-            self._presets = [Preset(name, nside, seed) for name in presets]
-        self.template_nside = min((p.template_nside for p in self._presets if p.template_nside), default=None)
+                self._emitters.append(Preset(name, nside, seed, small_scales, ame_polarization).emitter())
+        for number, dust in enumerate(list(self._emitters)):
+            if "temp_d" in dust.indices:
+                if dust_components == 2:
+                    self._emitters[number] = emitters.two_component(dust)
+                if ame_polarization is not None and "a2" not in models:
+                    self._emitters.append(emitters.anomalous(dust, ame_polarization))
+        self.template_nside = min(
+            filter(None, (each.template_nside for each in self._emitters)), default=None
+        )
+        self.indices = {name: values for each in self._emitters for name, values in each.indices.items()}
 
-    def maps(self, freqs_ghz: Array, stokes: str) -> Iterator[Array]:
+    def maps(self, freqs_ghz: Array) -> Iterator[Array]:
         """The sky at each frequency in turn, (stokes, npix) in µK_CMB."""
-        own = [model(freqs_ghz, self.nside, stokes, self.seed) for model in self._own]
         for freq in freqs_ghz:
-            parts = [next(model) for model in own] + [p.emission(freq)[-len(stokes) :] for p in self._presets]
-            yield sum(parts, np.zeros((len(stokes), 12 * self.nside**2))) / cmb_to_rj(freq)
+            parts = (each.emission(freq)[-len(self.stokes) :] for each in self._emitters)
+            yield sum(parts, np.zeros((len(self.stokes), 12 * self.nside**2))) / cmb_to_rj(freq)

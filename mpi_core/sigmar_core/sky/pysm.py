@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from copy import deepcopy
+from string import digits
 from typing import Any
 from unittest.mock import patch
 
@@ -14,28 +16,51 @@ from pysm3.models import dust, power_law, template
 from sigmar_core.arrays import Array
 from sigmar_core.physics.harmonics import nside_of, resample, to_nested, to_ring
 from sigmar_core.physics.streams import stream
+from sigmar_core.sky.emitters import Emitter
+from sigmar_core.sky.small_scales import DUST_SLOPE, SYNCHROTRON_SLOPE, extend
 from sigmar_core.templates import find_template
 
+_INDEX_ATTRIBUTES = {"beta_s": "pl_index", "beta_d": "mbb_index", "temp_d": "mbb_temperature"}
 _SEED_COUNTS = {"ModifiedBlackBodyRealization": 3, "PowerLawRealization": 2}
 
 
 class Preset:
-    """One PySM preset at one resolution. `template_nside` is that of its coarsest polarized template."""
+    """One PySM preset at one resolution."""
 
-    def __init__(self, name: str, nside: int, seed: int) -> None:
-        self.name, self.seed = name, seed
+    def __init__(
+        self, name: str, nside: int, seed: int, small_scales: bool, ame_polarization: float | None
+    ) -> None:
+        self.name, self.nside, self.seed = name, nside, seed
         self.template_nside: int | None = None
-        config = dict(pysm3.sky.PRESET_MODELS[name])
+        config = deepcopy(pysm3.sky.PRESET_MODELS[name])
+        parts = [config] if "class" in config else list(config.values())
+        for part in parts:
+            if "pol_frac" in part and ame_polarization is not None:
+                part["pol_frac"] = ame_polarization
+        self._slope = (
+            {"d": DUST_SLOPE, "s": SYNCHROTRON_SLOPE}.get(name.rstrip(digits)) if small_scales else None
+        )
+        self._polarizations: dict[tuple[str, str], Array] = {}
+        self._intensities = [part.get("map_I") for part in parts]
         if count := _SEED_COUNTS.get(config.get("class", "")):
             config["seeds"] = stream(seed, "pysm", name).integers(2**32, size=count).tolist()
         self._pairs = [
             (part[f"{kind}_Q"], part[f"{kind}_U"])
-            for part in ([config] if "class" in config else config.values())
+            for part in parts
             for kind in ("map", "angle")
             if f"{kind}_Q" in part
         ]
         with self._adapted():
             self._sky = pysm3.Sky(nside=nside, component_config={name: config})
+
+    def emitter(self) -> Emitter:
+        model, *others = self._sky.components
+        indices = {
+            index: to_nested(np.resize(np.asarray(getattr(model, attribute), float), 12 * self.nside**2))
+            for index, attribute in _INDEX_ATTRIBUTES.items()
+            if not others and np.size(getattr(model, attribute, ())) in (1, 12 * self.nside**2)
+        }
+        return Emitter(self.emission, indices, self.template_nside)
 
     def emission(self, freq_ghz: float) -> Array:
         """T, Q and U at one frequency, (3, npix) NESTED in µK_RJ."""
@@ -72,18 +97,24 @@ class Preset:
 
         pair = next((pair for pair in self._pairs if path in pair), None)
         if pair:
-            rows = [self._polarized(np.vstack([read(name, 0) for name in pair]), nside)[pair.index(path)]]
+            if pair not in self._polarizations:
+                self._polarizations[pair] = self._amplitude(
+                    np.vstack([read(name, 0) for name in pair]), nside
+                )
+            rows = [self._polarizations[pair][pair.index(path)]]
         else:
             stored = read(path, field)
-            if len(stored) >= 3:
-                rows = [*resample(stored[:1], nside), *self._polarized(stored[1:3], nside)]
-                rows += [resample(row[None], nside)[0] for row in stored[3:]]
-            else:
-                rows = [resample(row[None], nside)[0] for row in stored]
+            amplitudes = 3 if len(stored) >= 3 else int(path in self._intensities)
+            groups = (group for group in np.split(stored[:amplitudes], [1]) if len(group))
+            rows = [row for group in groups for row in self._amplitude(group, nside)]
+            rows += [resample(row[None], nside)[0] for row in stored[amplitudes:]]
         if unit is None:
             unit = template.extract_hdu_unit(self._find(path), field=field)
         return units.Quantity(to_ring(np.array(rows)).squeeze(), unit)
 
-    def _polarized(self, maps: Array, nside: int) -> Array:
-        self.template_nside = min(nside_of(maps), self.template_nside or nside_of(maps))
+    def _amplitude(self, maps: Array, nside: int) -> Array:
+        if self._slope:
+            return extend(maps, nside, self._slope, (self.seed, "pysm", self._slope.hex()))
+        if len(maps) == 2:
+            self.template_nside = min(nside_of(maps), self.template_nside or nside_of(maps))
         return resample(maps, nside)

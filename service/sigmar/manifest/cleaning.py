@@ -1,6 +1,6 @@
 """The `cleaning` section: one class for each method."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
@@ -50,6 +50,19 @@ class IndexPriors(Section):
 class Cleaning(Method):
     stokes: Literal["QU", "TQU"] = Field("QU", description="T is simulated and cleaned only if listed.")
 
+    def forecast(self, run: "Settings") -> dict[str, Any]:
+        """What `sigmar_core.cleaning.forecast` needs to predict the noise after this cleaning."""
+        return {"indices": None}
+
+
+def _require_frequencies(run: "Settings", needed: int, purpose: str, other_cure: str = "") -> None:
+    if (found := len({band.freq_ghz for band in run.instrument.bands})) < needed:
+        raise Problem(
+            "instrument.bands",
+            f"has {found} distinct frequencies, and {purpose} needs {needed}; "
+            f"add bands, or set {other_cure}`cleaning.method: none`",
+        )
+
 
 class Bayesian(Cleaning):
     """Fit CMB, synchrotron and dust in every pixel, with indices constant over superpixels."""
@@ -64,6 +77,14 @@ class Bayesian(Cleaning):
     fit_indices: bool = Field(True, description="If false, the indices are fixed at their prior means.")
     priors: Literal["fixed"] = Field("fixed", description="Every superpixel gets `index_priors`.")
     index_priors: IndexPriors = Field(default_factory=IndexPriors)
+    volume_prior: bool = Field(True, description="Without it the indices are biased (Alonso Appendix B).")
+    integrator: Literal["quadrature", "metropolis", "gibbs"] = Field(
+        "quadrature", description="The last two are the samplers of Alonso's Appendix A."
+    )
+    steps: int | None = Field(
+        None, ge=200, le=10**8, description="Of each chain; 2,000, or 20,000 for Gibbs."
+    )
+    chains: int | None = Field(None, ge=1, le=64, description="In each superpixel; 4 by default.")
     components: list[Literal["cmb", "synchrotron", "dust"]] = Field(["cmb"], description="The maps to write.")
 
     def resolved(self, run: "Settings") -> Self:
@@ -72,24 +93,69 @@ class Bayesian(Cleaning):
                 "cleaning.nside_beta",
                 f"{self.nside_beta} is above survey.nside; use {run.survey.nside} or less, or raise survey.nside",
             )
-        bands, needed = len({band.freq_ghz for band in run.instrument.bands}), 3 + self.fit_indices
-        if bands < needed:
-            fixed = "`cleaning.fit_indices: false` (needs 3) or " if self.fit_indices else ""
-            raise Problem(
-                "instrument.bands",
-                f"has {bands} distinct frequencies, and separating CMB, synchrotron and dust needs {needed}; "
-                f"add bands, or set {fixed}`cleaning.method: none`",
-            )
-        return self.model_copy(update={"components": sorted({"cmb", *self.components})})
+        fixed = "`cleaning.fit_indices: false` (needs 3) or " * self.fit_indices
+        _require_frequencies(run, 3 + self.fit_indices, "separating CMB, synchrotron and dust", fixed)
+        filled: dict[str, Any] = {
+            "components": sorted({"cmb", *self.components}),
+            "steps": None,
+            "chains": None,
+        }
+        if self.integrator != "quadrature":
+            if not self.fit_indices:
+                raise Problem(
+                    "cleaning.integrator", "has nothing to sample with `fit_indices: false`; remove it"
+                )
+            steps = self.steps or (20_000 if self.integrator == "gibbs" else 2000)
+            filled |= {"steps": steps, "chains": self.chains or 4}
+        return self.model_copy(update=filled)
+
+    def forecast(self, run: "Settings") -> dict[str, Any]:
+        priors = [getattr(self.index_priors, name) for name in _PRIORS]
+        known: dict[str, Any] = {"indices": [prior.mean for prior in priors]}
+        if self.fit_indices:
+            # A flat prior between the bounds has a σ of their distance over √12.
+            known["prior_sigma"] = [min(p.sigma, (p.bounds[1] - p.bounds[0]) / 12**0.5) for p in priors]
+            known["patch_f_sky"] = min(1 / max(12 * self.nside_beta**2, 1), run.survey.footprint.sky_share)
+        return known
 
     def idealizations(self) -> list[str]:
         return ["gaussian_errors"] * self.fit_indices
 
     def cost(self, run: "Settings") -> Cost:
         fits = run.survey.splits * (len(self.stokes) - 1) * 12 * self.nside_beta**2
-        seconds = 2e-4 * fits * len(self.components) * self.fit_indices + 1.3e-8 * run.observed_values
+        chains, step_seconds = self.chains or 0, 1.2e-6 if self.integrator == "gibbs" else 4e-7
+        each = (1.5e-4 + chains * (self.steps or 0) * step_seconds) * len(self.components) * self.fit_indices
         maps = run.survey.splits * (2 * len(self.components) + 1)
-        return Cost(seconds, RANK_MEMORY + 3 * run.map_values, 4 * maps * run.map_values + 170 * fits)
+        memory = RANK_MEMORY + 3 * run.map_values + 3000 * chains * fits
+        disk = 4 * maps * run.map_values + (170 + 2400 * chains) * fits
+        return Cost(each * fits + 1.3e-8 * run.observed_values, memory, disk)
+
+
+class Nilc(Cleaning):
+    """A needlet internal linear combination of each of T, E and B, which assumes no foreground SEDs."""
+
+    job = Job("nilc", 1, "clean", place="mpi", lifetime="transient", libraries=("ducc0",))
+    needs = ("observation", "foregrounds")
+
+    method: Literal["nilc"]
+    bandwidth: float = Field(1.5, ge=1.1, le=4, description="B: needlet j spans B^(j−1) to B^(j+1) in ℓ.")
+
+    def resolved(self, run: "Settings") -> Self:
+        _require_frequencies(run, 2, "a linear combination")
+        return self
+
+    def params(self, run: "Settings") -> dict[str, Any]:
+        return {**self.model_dump(), "lmax": run.inference.band_limit(run)}
+
+    def forecast(self, run: "Settings") -> dict[str, Any]:
+        return {"indices": [mean for mean, *_ in _PRIORS.values()], "minimum_variance": True}
+
+    def cost(self, run: "Settings") -> Cost:
+        lmax, bands = run.inference.band_limit(run), len(run.instrument.bands)
+        maps = (run.survey.splits + 1) * bands * len(self.stokes)
+        seconds = maps * (1.5e-9 * lmax**3 + 3e-8 * 12 * run.survey.nside**2)
+        memory = RANK_MEMORY + 150e6 + (16 * maps + 150 * bands) * lmax**2 + 20 * run.map_values
+        return Cost(seconds, memory, 8 * run.survey.splits * run.map_values)
 
 
 class NoCleaning(Cleaning):
@@ -104,4 +170,4 @@ class NoCleaning(Cleaning):
         return Cost(6e-9 * run.observed_values, RANK_MEMORY, 8 * run.survey.splits * run.map_values)
 
 
-AnyCleaning = Annotated[Cleaning, one_of("method", Bayesian, NoCleaning)]
+AnyCleaning = Annotated[Cleaning, one_of("method", Bayesian, Nilc, NoCleaning)]

@@ -17,6 +17,13 @@ _MIN_BINS = 3
 _MAX_BEAM_SUPPRESSION = math.log(1e4)  # of power
 
 
+def _check_beam(fwhm_arcmin: float, ell: int, key: str) -> None:
+    width = math.radians(fwhm_arcmin / 60) / math.sqrt(8 * math.log(2))
+    if (ell * width) ** 2 > _MAX_BEAM_SUPPRESSION:
+        reach = int(math.sqrt(_MAX_BEAM_SUPPRESSION) / width)
+        raise Problem(f"inference.{key}", f"the beam leaves no signal at {ell}; use {reach} or less")
+
+
 class Inference(Method):
     ell_min: int = Field(ge=2, description="The lowest multipole used. Low values flatter a forecast.")
     ell_max: int | None = Field(None, ge=3, description="The highest; 300 or 2·nside by default.")
@@ -40,6 +47,10 @@ class Bandpowers(Inference):
     delta_ell: int | None = Field(
         None, ge=1, description="The width of a bin; 10 unless the area needs more."
     )
+    covariance: Literal["analytic", "monte_carlo"] = Field(
+        "analytic", description="The paper used the second."
+    )
+    covariance_realizations: int = Field(1000, ge=50, le=100_000, description="For `monte_carlo`.")
 
     def resolved(self, run: "Settings") -> Self:
         nside, area = run.survey.nside, run.survey.footprint.sky_share * FULL_SKY_DEG2
@@ -49,10 +60,7 @@ class Bandpowers(Inference):
                 "inference.ell_max",
                 f"{ell_max} is above 2·nside; use {2 * nside} or less, or raise survey.nside",
             )
-        beam_width = math.radians(run.instrument.fwhm_arcmin / 60) / math.sqrt(8 * math.log(2))
-        if (ell_max * beam_width) ** 2 > _MAX_BEAM_SUPPRESSION:
-            reach = int(math.sqrt(_MAX_BEAM_SUPPRESSION) / beam_width)
-            raise Problem("inference.ell_max", f"the beam leaves no signal at {ell_max}; use {reach} or less")
+        _check_beam(run.instrument.fwhm_arcmin, ell_max, "ell_max")
         narrowest = math.ceil(180 / math.sqrt(area))
         delta_ell = self.delta_ell or max(10, narrowest)
         if delta_ell < narrowest:
@@ -65,6 +73,11 @@ class Bandpowers(Inference):
                 f"{self.ell_min} to ell_max {ell_max} holds fewer than {_MIN_BINS} bins of width {delta_ell}; "
                 "widen the range or lower `delta_ell`",
             )
+        bins = (ell_max + 1 - self.ell_min) // delta_ell
+        if self.covariance == "monte_carlo" and self.covariance_realizations < 5 * bins:
+            raise Problem(
+                "inference.covariance_realizations", f"is too few for {bins} bins; use {5 * bins} or more"
+            )
         return self.model_copy(update={"ell_max": ell_max, "delta_ell": delta_ell})
 
     def band_limit(self, run: "Settings") -> int:
@@ -72,15 +85,52 @@ class Bandpowers(Inference):
         return min(self.ell_max + 3 * self.delta_ell, 23 * run.survey.nside // 10)
 
     def params(self, run: "Settings") -> dict[str, Any]:
-        return {**self.model_dump(), "r": run.cosmology.r, "lensing_residual": run.sky.lensing_residual}
+        return {**self.model_dump(), "r": run.cosmology.r, "seed": run.seed}
 
     def cost(self, run: "Settings") -> Cost:
         lmax, nside = self.band_limit(run), run.survey.nside
         seconds = 2 * run.survey.splits * (1.5e-9 * lmax**2 * nside + 5e-8 * 12 * nside**2)
+        if self.covariance == "monte_carlo":
+            seconds += self.covariance_realizations * run.survey.splits * 4e-10 * lmax**2 * nside
         return Cost(seconds, RANK_MEMORY + 50 * 12 * nside**2 + 60 * lmax**2, 0.4 * lmax**2 + 2e4)
 
     def idealizations(self) -> list[str]:
         return ["scalar_b"]
 
 
-AnyInference = Annotated[Inference, one_of("method", Bandpowers)]
+class Fisher(Inference):
+    """σ(r) by counting modes, with no maps (Alonso §III.1). Bands may have their own beams."""
+
+    job = Job("fisher", 1, "infer", place="inline")
+    needs = ("spectra", "delensing")
+
+    method: Literal["fisher"]
+    ell_max: int | None = Field(None, ge=3, le=1500, description="The highest multipole; 300 by default.")
+
+    def resolved(self, run: "Settings") -> Self:
+        ell_max = self.ell_max or 300
+        if ell_max <= self.ell_min:
+            raise Problem("inference.ell_min", f"must be below ell_max, which is {ell_max}")
+        _check_beam(min(band.fwhm_arcmin for band in run.instrument.bands), self.ell_min, "ell_min")
+        if run.realizations > 1:
+            raise Problem("realizations", "a Fisher forecast draws no skies; remove it")
+        return self.model_copy(update={"ell_max": ell_max})
+
+    def params(self, run: "Settings") -> dict[str, Any]:
+        return {
+            **self.model_dump(),
+            "r": run.cosmology.r,
+            "f_sky": run.survey.footprint.sky_share,
+            "instrument": run.instrument.for_jobs(),
+            "cleaning": run.cleaning.forecast(run),
+            "foregrounds": bool(run.sky.foregrounds),
+        }
+
+    def cost(self, run: "Settings") -> Cost:
+        return Cost(4e-3, 150e6, 3e3 + 24 * (self.ell_max or 0))
+
+    def idealizations(self) -> list[str]:
+        return ["mode_counting"]
+
+
+AnyInference = Annotated[Inference, one_of("method", Bandpowers, Fisher)]

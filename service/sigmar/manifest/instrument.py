@@ -1,7 +1,7 @@
 """The `instrument` section."""
 
 import math
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -36,6 +36,9 @@ class Instrument(Section):
     preset: Literal["alonso_s3", "alonso_s4"] | None = None
     bands: list[Band] = Field([], max_length=MAX_BANDS)
     depth_unit: Literal["uK_CMB", "uK_RJ"] = Field("uK_CMB", description="Of the depths in `bands`.")
+    ell_knee: float | None = Field(None, ge=0, le=10_000, description="For every band that gives none.")
+    alpha_knee: float | None = Field(None, ge=-6, lt=0, description="For every band that gives none.")
+    without_ghz: list[float] = Field([], description="Leave out the bands at these frequencies.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -43,13 +46,23 @@ class Instrument(Section):
             raise Problem("", "give either `preset` or `bands`, and not both")
         if self.preset and "depth_unit" in self.model_fields_set:
             raise Problem("depth_unit", "applies only to `bands`; remove it")
-        for number, band in enumerate(self.bands):
-            if band.fwhm_arcmin != self.bands[0].fwhm_arcmin:
-                raise Problem(
-                    f"bands.{number}.fwhm_arcmin",
-                    f"differs from the first band's {self.bands[0].fwhm_arcmin:g}; give all bands one beam",
-                )
+        freqs = list(_PRESETS[self.preset][1]) if self.preset else [band.freq_ghz for band in self.bands]
+        if not set(self.without_ghz) < set(freqs):
+            raise Problem("without_ghz", f"must list some, and not all, of {freqs}")
         return self
+
+    def require_one_beam(self) -> None:
+        for number, band in enumerate(self.bands):
+            if band.fwhm_arcmin != self.fwhm_arcmin:
+                raise Problem(
+                    f"instrument.bands.{number}.fwhm_arcmin",
+                    f"differs from the first band's {self.fwhm_arcmin:g}; give all bands one beam, "
+                    "or use `inference.method: fisher`",
+                )
+
+    def for_jobs(self) -> dict[str, Any]:
+        """What `sigmar_core.physics.noise.Bands.from_settings` takes."""
+        return self.model_dump(include={"bands", "depth_unit"})
 
     @property
     def fwhm_arcmin(self) -> float:
@@ -59,7 +72,7 @@ class Instrument(Section):
         """Explicit bands, with the same observing time spread over `area_ratio` times the area."""
         bands = self.bands
         if self.preset:
-            fwhm, depths = _PRESETS[self.preset]
+            fwhm, table = _PRESETS[self.preset]
             bands = [
                 Band(
                     freq_ghz=freq,
@@ -67,13 +80,15 @@ class Instrument(Section):
                     fwhm_arcmin=fwhm,
                     external=freq == _PLANCK_GHZ,
                 )
-                for freq, depth in depths.items()
+                for freq, depth in table.items()
             ]
-        scaled = []
-        for band in bands:
+        scaled, shared = [], self.model_dump(include={"ell_knee", "alpha_knee"}, exclude_none=True)
+        for band in (band for band in bands if band.freq_ghz not in self.without_ghz):
             scale = 1.0 if band.external else math.sqrt(area_ratio)
-            depth_t = band.depth_t or band.depth_p / math.sqrt(2)
-            scaled.append(
-                band.model_copy(update={"depth_p": scale * band.depth_p, "depth_t": scale * depth_t})
-            )
+            depths = {
+                "depth_p": scale * band.depth_p,
+                "depth_t": scale * (band.depth_t or band.depth_p / math.sqrt(2)),
+            }
+            knee = {key: value for key, value in shared.items() if key not in band.model_fields_set}
+            scaled.append(band.model_copy(update=depths | knee))
         return type(self)(bands=scaled, depth_unit="uK_RJ" if self.preset else self.depth_unit)

@@ -57,6 +57,10 @@ class Settings(Section):
         return name
 
     @property
+    def has_maps(self) -> bool:
+        return "cleaned" in self.inference.needs
+
+    @property
     def map_values(self) -> int:
         """The numbers in one map."""
         return len(self.cleaning.stokes) * 12 * self.survey.nside**2
@@ -83,6 +87,8 @@ class Settings(Section):
                 "survey": self.survey.model_copy(update={"footprint": footprint, "hold": None}),
             }
         )
+        if run.has_maps:
+            run.instrument.require_one_beam()
         return run.model_copy(
             update={"cleaning": run.cleaning.resolved(run), "inference": run.inference.resolved(run)}
         )
@@ -94,8 +100,8 @@ class Settings(Section):
     def idealizations(self) -> list[str]:
         return [
             *self.inference.idealizations(),
-            *self.cleaning.idealizations(),
-            *["full_depth_splits"] * self.survey.full_depth_splits,
+            *self.cleaning.idealizations() * self.has_maps,
+            *["full_depth_splits"] * (self.survey.full_depth_splits and self.has_maps),
             *["builtin_sky"] * ("builtin" in self.sky.foregrounds),
             *["no_foregrounds"] * (not self.sky.foregrounds),
         ]

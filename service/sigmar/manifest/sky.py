@@ -1,15 +1,16 @@
 """The `sky` section."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sigmar.errors import suggestion
 from sigmar.manifest.pysm_presets import presets
 from sigmar.manifest.section import Problem, Section
 
 OWN_MODELS = ("builtin",)
+_SINGLE_DUST = ("builtin", "ModifiedBlackBody", "ModifiedBlackBodyRealization")
 
 
 def _as_list(value: Any) -> Any:
@@ -39,7 +40,55 @@ Models = Annotated[
 ]
 
 
+def _share_or_auto(value: Any) -> Any:
+    if value != "auto" and not (type(value) in (int, float) and 0 <= value <= 1):
+        raise Problem("", f"must be a share from 0 to 1, or `auto`, not {value!r:.60}")
+    return value
+
+
+class DelensingSurvey(Section):
+    """A foreground-free polarization survey of the same sky."""
+
+    depth_p: float = Field(gt=0, description="µK_CMB·arcmin")
+    fwhm_arcmin: float = Field(ge=0, le=120)
+
+
 class Sky(Section):
     foregrounds: Models = Field(["builtin"], description="`builtin`, PySM presets such as [d1, s1], or [].")
     galaxy_seed: int = Field(0, ge=0, description="Picks the Galaxy, which all realizations share.")
-    lensing_residual: float = Field(1.0, ge=0, le=1, description="The share of lensing power left.")
+    small_scales: bool = Field(False, description="Continue the templates past ℓ = 100 (Alonso Eqs. 2–3).")
+    dust_components: int = Field(
+        1, ge=1, le=2, description="2 gives the dust two temperatures (Alonso Eq. 5)."
+    )
+    ame_polarization: float | None = Field(
+        None, ge=0, le=1, description="Add spinning dust with this polarized fraction (Alonso Eqs. 6–7)."
+    )
+    lensing: Literal["gaussian", "remap"] = Field("gaussian", description="`remap` deflects an unlensed sky.")
+    lensing_residual: Annotated[float | Literal["auto"], BeforeValidator(_share_or_auto)] = Field(
+        1.0, description="The share of lensing power left; `auto` forecasts iterated EB delensing."
+    )
+    delensing_survey: DelensingSurvey | None = Field(
+        None, description="What `auto` uses in place of this survey."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.delensing_survey and self.lensing_residual != "auto":
+            raise Problem(
+                "delensing_survey", "applies only to `lensing_residual: auto`; set that, or remove it"
+            )
+        kinds = [presets().get(name, {}).get("class", name) for name in self.foregrounds]
+        has_dust = any(kind in _SINGLE_DUST for kind in kinds)
+        cure = "needs one-component dust among `foregrounds`; add `builtin` or d1"
+        if self.dust_components == 2 and not has_dust:
+            raise Problem("dust_components", cure)
+        if self.ame_polarization is not None and "a1" in self.foregrounds:
+            raise Problem(
+                "ame_polarization", "would add spinning dust to a1's; replace a1 by a2, or remove it"
+            )
+        if self.ame_polarization is not None and not has_dust and "a2" not in self.foregrounds:
+            raise Problem("ame_polarization", cure)
+        return self
+
+    def variations(self) -> dict[str, Any]:
+        return self.model_dump(include={"small_scales", "dust_components", "ame_polarization"})

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from sigmar.manifest.instrument import Band, Instrument
 from sigmar.manifest.method import Method
 from sigmar.manifest.resolve import Run
 from sigmar.manifest.survey import Cleanest
@@ -11,11 +12,13 @@ from sigmar_core.jobs.task import Cost, Job, Task
 _SPECTRA = Job("spectra", 1, "simulate", libraries=("camb",))
 _FOREGROUNDS = Job("foregrounds", 1, "simulate", lifetime="cache", libraries=("numpy", "ducc0", "pysm3"))
 _FOOTPRINT = Job("footprint", 1, "simulate", libraries=("numpy", "ducc0", "pysm3"))
+_DELENSING = Job("delensing", 1, "simulate", place="inline")
+_CMB = Job("cmb", 1, "simulate", lifetime="transient", libraries=("numpy", "ducc0"))
 _OBSERVATION = Job("observation", 1, "simulate", lifetime="transient", libraries=("numpy", "ducc0"))
 _COUPLING = Job("coupling", 1, "infer", libraries=("ducc0",))
 
 _ACTOR_MEMORY = 350e6
-_PER_REALIZATION = {"observation", "cleaned", "fit"}
+_PER_REALIZATION = {"cmb", "observation", "cleaned", "fit"}
 
 
 class Graph:
@@ -52,11 +55,52 @@ class Graph:
     def _transform_seconds(self) -> float:
         return 7e-9 * self.nside**3
 
-    def _spectra(self, _: int) -> Task:
+    def _spectra_to(self, lmax: int) -> Task:
         cosmology = self.settings.cosmology.model_dump(exclude={"preset", "r"})
-        lmax = max(3 * self.nside, 1536)  # one product serves every usual Nside
         return self._task(
-            _SPECTRA, {"cosmology": cosmology, "lmax": lmax}, Cost(lmax / 400, 500e6, 96 * lmax)
+            _SPECTRA, {"cosmology": cosmology, "lmax": lmax}, Cost(lmax / 1500, 500e6, 152 * lmax)
+        )
+
+    def _spectra(self, _: int) -> Task:
+        return self._spectra_to(max(3 * self.nside, 1536))  # one product serves every usual Nside
+
+    def _deep_spectra(self, _: int) -> Task:
+        """Lensing draws on far smaller scales than the maps hold."""
+        return self._spectra_to(max(3 * self.nside, 4000))
+
+    def _delensing(self, _: int) -> Task:
+        settings, survey = self.settings, self.settings.sky.delensing_survey
+        params: dict[str, Any] = {"lensing_residual": settings.sky.lensing_residual}
+        if settings.sky.lensing_residual != "auto":
+            return self._task(_DELENSING, params, Cost(1e-3, 100e6, 1e3))
+        instrument, indices = settings.instrument, settings.cleaning.forecast(settings)["indices"]
+        if survey:
+            instrument, indices = (
+                Instrument(bands=[Band(freq_ghz=150, **survey.model_dump())]).resolved(1),
+                None,
+            )
+        params |= {"instrument": instrument.for_jobs(), "indices": indices}
+        return self._task(_DELENSING, params, Cost(0.01, 150e6, 3e3), ("deep_spectra",))
+
+    def _cmb(self, realization: int) -> Task:
+        settings, remap = self.settings, self.settings.sky.lensing == "remap"
+        params = {
+            "seed": settings.seed,
+            "realization": realization,
+            "r": settings.cosmology.r,
+            "lensing": settings.sky.lensing,
+            "nside": self.nside,
+            "stokes": settings.cleaning.stokes,
+            "fwhm_arcmin": settings.instrument.fwhm_arcmin,
+        }
+        remapped = remap * max(1, self.nside / 768) ** 2
+        seconds, memory = (
+            self._transform_seconds() + 3 * remapped,
+            60 * settings.map_values + 700e6 * remapped,
+        )
+        cost = Cost(seconds, _ACTOR_MEMORY + memory, 4 * settings.map_values)
+        return self._task(
+            _CMB, params, cost, ("deep_spectra" if remap else "spectra", "delensing"), realization
         )
 
     def _foregrounds(self, _: int) -> Task | None:
@@ -65,6 +109,7 @@ class Graph:
             return None
         params = {
             "sky": self._sky(settings.sky.foregrounds),
+            "variations": settings.sky.variations(),
             "nside": self.nside,
             "stokes": settings.cleaning.stokes,
             "freq_ghz": [band.freq_ghz for band in bands],
@@ -85,7 +130,9 @@ class Graph:
     def _coupling(self, _: int) -> Task:
         lmax = self.settings.inference.band_limit(self.settings)
         cost = Cost(
-            self._transform_seconds() + 1e-9 * lmax**3, _ACTOR_MEMORY + 300 * self.nside**2, 8 * lmax**2
+            5 * self._transform_seconds() + 5e-9 * lmax**3,
+            _ACTOR_MEMORY + 600 * self.nside**2,
+            40 * lmax**2 + 60 * self.nside**2,
         )
         return self._task(_COUPLING, {"lmax": lmax}, cost, ("footprint",))
 
@@ -94,16 +141,14 @@ class Graph:
         params = {
             "seed": settings.seed,
             "realization": realization,
-            "r": settings.cosmology.r,
-            "lensing_residual": settings.sky.lensing_residual,
             "stokes": settings.cleaning.stokes,
-            "fwhm_arcmin": settings.instrument.fwhm_arcmin,
-            **settings.instrument.model_dump(exclude={"preset"}),
+            "instrument": settings.instrument.for_jobs(),
             **settings.survey.model_dump(include={"nside", "splits", "full_depth_splits"}),
         }
-        seconds = 2 * self._transform_seconds() + 2e-8 * settings.observed_values
+        transforms = settings.survey.splits * sum(band.ell_knee > 0 for band in settings.instrument.bands)
+        seconds = transforms * self._transform_seconds() + 1e-8 * settings.observed_values
         cost = Cost(seconds, _ACTOR_MEMORY + 60 * settings.map_values, 4 * settings.observed_values)
-        return self._task(_OBSERVATION, params, cost, ("spectra", "foregrounds"), realization)
+        return self._task(_OBSERVATION, params, cost, ("cmb", "foregrounds"), realization)
 
     def _cleaned(self, realization: int) -> Task:
         return self._method(self.settings.cleaning, realization)

@@ -13,6 +13,7 @@ IDEALIZATIONS = {
     "builtin_sky": "the builtin Galaxy is synthetic, and has the SEDs that Bayesian cleaning assumes",
     "gaussian_errors": "σ(r) treats the errors of the index fits as Gaussian noise, and r̂ can scatter "
     "a third more; `r_scatter` of 100 or more realizations measures it",
+    "mode_counting": "a Fisher forecast pays nothing for the mask or for splits, and cannot see a bias",
     "no_foregrounds": "the sky has no foregrounds",
     "coarse_templates": "the foreground templates have no power on the smallest scales that the fit uses",
 }

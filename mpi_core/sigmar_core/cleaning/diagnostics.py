@@ -1,0 +1,29 @@
+"""Convergence of Markov chains, from the means of their consecutive batches (..., chain, batch, parameter)."""
+
+import numpy as np
+
+from sigmar_core.arrays import Array
+
+
+def _halves(batch_means: Array) -> Array:
+    """Each chain as two, so that a drift counts as a disagreement."""
+    return np.concatenate(np.split(batch_means, 2, axis=-2), axis=-3)
+
+
+def r_hat(batch_means: Array, variance: Array) -> Array:
+    """The split Gelman-Rubin statistic. `variance` (..., parameter) is that of all steps together."""
+    means = _halves(batch_means).mean(axis=-2)
+    within = np.maximum(variance - means.var(axis=-2), 1e-12 * variance + 1e-300)
+    return np.sqrt(1 + means.var(axis=-2, ddof=1) / within)
+
+
+def effective_samples(batch_means: Array, variance: Array) -> Array:
+    """`variance` over that of the grand mean, with autocovariances summed while their pairs are positive."""
+    halves = _halves(batch_means)
+    chains, length = halves.shape[-3:-1]
+    offsets = halves - halves.mean(axis=(-3, -2), keepdims=True)  # so chains that disagree never decorrelate
+    power = np.mean(np.abs(np.fft.rfft(offsets, 2 * length, axis=-2)) ** 2, axis=-3)
+    autocovariance = np.fft.irfft(power, axis=-2)[..., :length, :] / length
+    pairs = autocovariance[..., 0::2, :] + autocovariance[..., 1::2, :]
+    summed = 2 * np.sum(pairs * np.cumprod(pairs > 0, axis=-2), axis=-2) - autocovariance[..., 0, :]
+    return variance * chains * length / np.maximum(summed, 1e-300)

@@ -1,0 +1,76 @@
+"""What cleaning would leave in the B modes, multipole by multipole, with no maps."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+from sigmar_core.arrays import Array
+from sigmar_core.cleaning.model import COMPONENT_OF_INDEX, mixing_matrix, mixing_slopes
+from sigmar_core.physics.noise import Bands
+
+
+def _component_covariance(mixing: Array, inverse_noise: Array) -> Array:
+    """(Fᵀ N⁻¹ F)⁻¹ as (ℓ, 3, 3). A trace of a prior keeps it finite where beams have removed whole bands."""
+    information = np.einsum("bl,bi,bj->lij", inverse_noise, mixing, mixing, optimize=False)
+    return np.linalg.inv(information * (1 + 1e-13 * np.eye(3)) + 1e-100 * np.eye(3))
+
+
+def inverse_noise_after(bands: Bands, indices: Sequence[float] | None, lmax: int) -> Array:
+    """1/N_ℓ of the CMB after projecting out foregrounds with known indices; with None, after coadding."""
+    inverse_noise = bands.inverse_noise("B", lmax)
+    if indices is None:
+        return inverse_noise.sum(axis=0)
+    return 1 / _component_covariance(mixing_matrix(bands.freq_ghz, np.array(indices)), inverse_noise)[:, 0, 0]
+
+
+def ilc_noise(bands: Bands, indices: Array, foreground_bb: Array) -> Array:
+    """Noise plus foregrounds after a minimum-variance combination, for BB (2, ℓ) of synchrotron and dust."""
+    mixing, inverse_noise = (
+        mixing_matrix(bands.freq_ghz, indices),
+        bands.inverse_noise("B", foreground_bb.shape[1] - 1),
+    )
+    information = np.einsum("bl,bi,bj->lij", inverse_noise, mixing, mixing)
+    information[:, [1, 2], [1, 2]] += 1 / np.maximum(foreground_bb.T, 1e-30)
+    return np.linalg.inv(information)[:, 0, 0]
+
+
+@cache
+def _patch_kernels(patch_f_sky: float, lmax: int) -> tuple[Array, Array]:
+    """How EE + BB and EE − BB spread over ℓ when each patch is multiplied by its own random number."""
+    diameter, ell = 4 * np.sqrt(patch_f_sky), np.arange(lmax + 1) + 0.5
+    nodes, weights = special.roots_legendre(int(diameter * lmax) + 16)
+    x = (nodes + 1) / 2
+    overlap = 2 / np.pi * (np.arccos(x) - x * np.sqrt(1 - x**2))  # of two flat discs x diameters apart
+    bessel = (special.jv(order, ell[:, None] * diameter * x) for order in (0, 4))
+    plus, minus = ((j * (overlap * x * weights / 2 * diameter**2)) @ j.T * ell for j in bessel)
+    return plus, minus
+
+
+def index_noise(
+    bands: Bands,
+    indices: Array,
+    prior_sigma: Array,
+    foreground_ee: Array,
+    foreground_bb: Array,
+    patch_f_sky: float,
+) -> Array:
+    """BB that fitting the indices in patches of this size adds, to first order (Stompor et al. 2016).
+
+    The foreground spectra are (2, ℓ), of synchrotron and dust at their reference frequencies.
+    """
+    lmax = foreground_bb.shape[1] - 1
+    mixing, slopes = mixing_matrix(bands.freq_ghz, indices), mixing_slopes(bands.freq_ghz, indices)
+    inverse_noise = bands.inverse_noise("B", lmax).T
+    overlap = (inverse_noise[:, None] * mixing.T) @ slopes.T  # (ℓ, component, index)
+    absorbed = _component_covariance(mixing, inverse_noise.T) @ overlap
+    geometry = (inverse_noise[:, None] * slopes) @ slopes.T - overlap.mT @ absorbed
+    emitter = np.array(COMPONENT_OF_INDEX) - 1
+    same = emitter[:, None] == emitter
+    modes = (2 * np.arange(lmax + 1) + 1) * patch_f_sky
+    information = np.einsum("l,jl,ljk->jk", modes, (foreground_ee + foreground_bb)[emitter], geometry) * same
+    covariance = np.linalg.inv(information + np.diag(prior_sigma**-2.0))
+    plus, minus = _patch_kernels(patch_f_sky, lmax)
+    spread = ((foreground_ee + foreground_bb) @ plus.T - (foreground_ee - foreground_bb) @ minus.T) / 2
+    return np.einsum("jk,lj,lk,jl->l", covariance * same, absorbed[:, 0], absorbed[:, 0], spread[emitter])

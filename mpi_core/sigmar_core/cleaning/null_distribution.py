@@ -1,0 +1,40 @@
+"""The distribution of the sky model's χ² when the noise has a 1/f part, which makes it wider and skewed."""
+
+import ducc0
+import numpy as np
+from scipy import special
+
+from sigmar_core.arrays import Array
+from sigmar_core.physics import harmonics
+
+
+def correlated_cumulants(projector: Array, white: Array, excess: Array, mask: Array) -> tuple[float, float]:
+    """For the χ² of one split's Q and U in `mask`: its variance over white noise's, and its skewness.
+
+    In units of each band's pixel variance, a mode has variance white·(1 + excess), for `white` (band,) and
+    `excess` (band, ℓ). `projector` (band, band) keeps what the sky model cannot fit.
+    """
+    lmax, samples = excess.shape[1] - 1, 2 * mask.sum()
+    modes = (2 * np.arange(lmax + 1) + 1) * (np.arange(lmax + 1) >= 2)
+    red = white[:, None] * excess * modes
+    alm = harmonics.pixel_sums(mask[None].astype(float), lmax)[0]
+    coupling = np.empty((2, lmax + 1, lmax + 1))
+    ducc0.misc.experimental.coupling_matrix_rect(harmonics.cross_spectrum(alm, alm)[None], (4,), coupling)
+    traces = 2 * red @ coupling.sum(axis=0) @ red.T + samples * (1 - np.outer(1 - white, 1 - white))
+    widening = np.sum(projector**2 * traces) / (samples * np.trace(projector))
+
+    # The skewness needs less care: let each mode of the cut sky average 1/f_sky neighbouring modes.
+    edges = np.arange(0, modes.sum(), 1 / mask.mean())
+    averaged = np.diff([np.interp(edges, modes.cumsum(), band.cumsum()) for band in red]) * mask.mean()
+    variances = projector * (white + np.vstack([averaged.T, 0 * white]))[:, None]
+    counts = np.append(np.full(len(edges) - 1, 2), samples - 2 * (len(edges) - 1))
+    second, third = (
+        counts @ np.trace(np.linalg.matrix_power(variances, n), axis1=1, axis2=2) for n in (2, 3)
+    )
+    return float(widening), float(8 * third / (2 * second) ** 1.5)
+
+
+def pte(chi2: float, mean: float, variance: float, skewness: float) -> float:
+    """From the shifted and scaled χ² distribution that has these three moments."""
+    dof = 8 / skewness**2
+    return float(special.chdtrc(dof, max(dof + (chi2 - mean) * np.sqrt(2 * dof / variance), 0)))

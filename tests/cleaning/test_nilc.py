@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sigmar_core.cleaning import nilc
+from sigmar_core.physics import harmonics
+from sigmar_core.physics.streams import stream
+from support import run_jobs, small_manifest, upstream
+
+
+@given(bandwidth=st.floats(1.1, 4), lmax=st.integers(10, 600))
+def test_needlets_add_up_and_keep_to_their_octaves(bandwidth, lmax):
+    windows = nilc.needlet_windows(bandwidth, lmax)
+    np.testing.assert_allclose(np.sum(windows**2, axis=0), 1)
+    assert windows.any(axis=1).all()
+    for window in windows[1:-1]:
+        support = np.flatnonzero(window > 1e-7)
+        assert support[-1] / support[0] <= bandwidth**2
+
+
+def test_the_cmb_is_kept_without_bias_and_the_noise_is_nearly_minimal():
+    bands, lmax, (ell, _) = 8, 128, harmonics.ell_and_m(128)
+    sed, gains, noises = np.linspace(0, 3, bands) ** 2, [], []
+    for seed in range(6):
+        cmb, foreground, *noise = (harmonics.unit_alm(stream(seed, n), lmax) for n in range(bands + 2))
+        alms = 3 * cmb + 30 * sed[:, None] * foreground + np.array(noise)
+        error = (
+            sum(nilc.clean_needlet(alms[None], window)[0, 0] for window in nilc.needlet_windows(1.5, lmax))
+            - 3 * cmb
+        )
+        used = ell >= 30
+        gains.append(np.vdot(cmb[used], error[used]).real / (3 * used.sum()))
+        noises.append(np.mean(np.abs(error[used]) ** 2))
+    # Discs of this size that include their centres would lose 2% of the CMB.
+    assert abs(np.mean(gains)) < 0.003
+    best = 1 / np.linalg.inv(np.eye(bands) + 900 * np.outer(sed, sed)).sum()
+    assert 0.97 < np.mean(noises) / best < 1.08
+
+
+def test_a_run_cleans_t_e_and_b(tmp_path):
+    manifest = small_manifest(
+        sweep={"cleaning": [{"method": "nilc", "stokes": "TQU"}, {"method": "none", "stokes": "TQU"}]}
+    )
+    errors = []
+    for (fit,) in run_jobs(manifest, tmp_path):
+        cleaned = upstream(fit, "cleaned")
+        error = cleaned.read("cmb").mean(axis=0) - upstream(cleaned, "observation", "cmb").read("maps")
+        cut = harmonics.Cut(upstream(fit, "footprint").read("mask"))
+        alms = [*harmonics.analysis(error[:1], 60), *harmonics.analysis(error[1:], 60)]
+        errors.append([harmonics.cross_spectrum(cut(alm), cut(alm))[15:55].sum() for alm in alms])
+        assert fit.facts.get("pte") is None
+    assert np.all(np.divide(*errors) < 0.05)
+
+
+def test_r_is_recovered_over_many_skies(tmp_path):
+    manifest = small_manifest(realizations=40, cosmology={"r": 0.05}, cleaning={"method": "nilc"})
+    (fits,) = run_jobs(manifest, tmp_path, {"inference.fit_a_lens": False})
+    pulls = [
+        (fit.facts["r_hat"] - fit.facts["bias_foreground"] - 0.05) / fit.facts["sigma_r"] for fit in fits
+    ]
+    assert abs(np.mean(pulls)) < 3.5 / np.sqrt(40)
+    assert np.std(pulls) == pytest.approx(1, abs=3.5 / np.sqrt(80))

@@ -27,12 +27,15 @@ def test_noise_has_its_spectrum(tmp_path):
             )
 
 
-def test_ptes_stay_uniform(tmp_path):
-    manifest = small_manifest(realizations=120, instrument={"preset": "alonso_s4", "ell_knee": 50})
-    overrides = {"sky.foregrounds": [], "cleaning.nside_beta": 1}
-    (fits,) = run_jobs(manifest, tmp_path, overrides)
+@pytest.mark.parametrize("cleaning", [{"nside_beta": 2}, {"fit_indices": False}])
+def test_ptes_stay_uniform(tmp_path, cleaning):
+    manifest = small_manifest(
+        realizations=100, instrument={"preset": "alonso_s4", "ell_knee": 50}, cleaning=cleaning
+    )
+    fitted = "nside_beta" in cleaning
+    (fits,) = run_jobs(manifest, tmp_path, {"sky.foregrounds": ["builtin"] * fitted})
     facts = [fit.facts | fit.facts["details"] for fit in fits]
-    for name in ("pte", "pte_bandpowers", "pte_eb", "pte_difference", "pte_regions"):
+    for name in ["pte"] if fitted else ["pte", "pte_bandpowers", "pte_eb", "pte_difference", "pte_regions"]:
         assert stats.kstest([each[name] for each in facts], "uniform").pvalue > 1e-3, name
     as_if_white = [stats.chi2.sf(each["chi2"], each["dof"]) for each in facts]
     assert stats.kstest(as_if_white, "uniform").pvalue < 1e-6

@@ -35,7 +35,15 @@ def test_the_cmb_is_kept_without_bias_and_the_noise_is_nearly_minimal():
     # Discs of this size that include their centres would lose 2% of the CMB.
     assert abs(np.mean(gains)) < 0.003
     best = 1 / np.linalg.inv(np.eye(bands) + 900 * np.outer(sed, sed)).sum()
-    assert 0.97 < np.mean(noises) / best < 1.08
+    assert 0 < (np.mean(noises) - best) / (9 + best) < 0.02  # the cost of estimating the weights
+
+
+def power(maps, cut):
+    """Of T, E and B in the footprint."""
+    alms = harmonics.filtered(
+        np.vstack([harmonics.analysis(maps[:1], 55), harmonics.analysis(maps[1:], 55)]), np.arange(56) > 20
+    )
+    return np.array([np.sum(np.abs(cut(alm)) ** 2) for alm in alms])
 
 
 def test_a_run_cleans_t_e_and_b(tmp_path):
@@ -45,12 +53,15 @@ def test_a_run_cleans_t_e_and_b(tmp_path):
     errors = []
     for (fit,) in run_jobs(manifest, tmp_path):
         cleaned = upstream(fit, "cleaned")
-        error = cleaned.read("cmb").mean(axis=0) - upstream(cleaned, "observation", "cmb").read("maps")
-        cut = harmonics.Cut(upstream(fit, "footprint").read("mask"))
-        alms = [*harmonics.analysis(error[:1], 60), *harmonics.analysis(error[1:], 60)]
-        errors.append([harmonics.cross_spectrum(cut(alm), cut(alm))[15:55].sum() for alm in alms])
+        cmb, cut = (
+            upstream(cleaned, "observation", "cmb").read("maps"),
+            harmonics.Cut(upstream(fit, "footprint").read("mask")),
+        )
+        errors.append(power(cleaned.read("cmb").mean(axis=0) - cmb, cut) / power(cmb, cut))
         assert fit.facts.get("pte") is None
-    assert np.all(np.divide(*errors) < 0.05)
+    print(errors)
+    assert np.all(errors[0] < [0.03, 0.03, 2.5])  # the noise alone is 1.5 times the B modes
+    assert errors[1][2] > 30
 
 
 def test_r_is_recovered_over_many_skies(tmp_path):

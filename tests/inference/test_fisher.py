@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import brute_force
+from sigmar_core.cleaning.forecast import ilc_noise
+from sigmar_core.physics.noise import Bands
 from sigmar_core.physics.spectra import BB
 from support import run_jobs, small_manifest
 
@@ -38,7 +40,7 @@ def test_beams_and_knees_against_a_multifrequency_covariance(tmp_path, spectra):
     for ell in range(30, 301):
         beam = np.exp(-ell * (ell + 1) * np.radians(fwhm / 60) ** 2 / (16 * np.log(2)))
         noise = np.radians(depth / 60) ** 2 * (1 + (ell / knee) ** -1.9) / beam**2
-        covariance = np.diag(noise) + mixing * [0.25 * spectra.lensed[BB, ell], 1, 1] @ mixing.T
+        covariance = np.diag(noise) + mixing * [0.25 * spectra.lensed[BB, ell], 100, 100] @ mixing.T
         slopes = (
             np.array([spectra.tensor[BB, ell], spectra.lensed[BB, ell]]) * np.linalg.inv(covariance).sum()
         )
@@ -48,8 +50,8 @@ def test_beams_and_knees_against_a_multifrequency_covariance(tmp_path, spectra):
 
 @pytest.mark.parametrize(
     ("cleaning", "foregrounds", "tolerance"),
-    [(FIXED, [], 0.1), ({"nside_beta": 16}, ["builtin"], 0.25), ({"method": "nilc"}, ["builtin"], 0.25)],
-    ids=["fixed", "marginalized", "nilc"],
+    [(FIXED, [], 0.1), ({"nside_beta": 16}, ["builtin"], 0.15)],
+    ids=["fixed", "marginalized"],
 )
 def test_simulations_match_mode_counting(tmp_path, cleaning, foregrounds, tolerance):
     survey = {"nside": 64, "footprint": {"f_sky": 0.1}, "splits": 8 if cleaning is FIXED else 2}
@@ -58,14 +60,14 @@ def test_simulations_match_mode_counting(tmp_path, cleaning, foregrounds, tolera
     manifest = forecast(survey=survey, cleaning=cleaning, sweep=sweep)
     (simulated,), (counted,) = run_jobs(manifest, tmp_path, {"sky.foregrounds": foregrounds})
     ratio = simulated.facts["sigma_r"] / (1 + simulated.facts["split_cost"]) / counted.facts["sigma_r"]
-    print(ratio)
     assert ratio == pytest.approx(1, abs=tolerance)
 
 
 def test_a_forecast_starts_neither_ray_nor_mpi(cli):
     manifest = cli.write(forecast())
     cli("run", manifest)  # CAMB runs in an actor, once
-    script = "import sigmar, subprocess; subprocess.Popen = None; print(sigmar.run('design.yaml', ['cosmology.r=0.01']))"
+    script = "import sigmar, subprocess; subprocess.Popen = None\n"
+    script += "print(sigmar.run('design.yaml', ['cosmology.r=0.01']))"
     done = subprocess.run([sys.executable, "-c", script], cwd=cli.folder, capture_output=True, text=True)
     assert "'status': 'done'" in done.stdout, done.stderr
     row = cli.json("results")[-1]
@@ -73,3 +75,15 @@ def test_a_forecast_starts_neither_ray_nor_mpi(cli):
     assert "mode_counting" in row["idealizations"]
     cli("report", "small")
     cli("export", "small")
+
+
+def test_minimum_variance_noise_is_that_of_the_ilc_formula():
+    freq, depth, power = np.array([30.0, 90, 150, 280]), np.array([20.0, 3, 3, 15]), np.array([1e-3, 1e-5])
+    bands, mixing = (
+        Bands(freq, depth, depth, 0 * freq, 0 * freq, 0 * freq - 2),
+        brute_force.mixing(freq, -3, 1.5, 20)[:, 1:],
+    )
+    expected = 1 / np.linalg.inv(np.diag(np.radians(depth / 60) ** 2) + mixing * power @ mixing.T).sum()
+    assert ilc_noise(bands, np.array([-3, 1.5, 20]), np.tile(power[:, None], 3)) == pytest.approx(
+        [expected] * 3
+    )

@@ -1,6 +1,6 @@
-import camb
 import numpy as np
 import pytest
+from camb.correlations import lensed_cls
 
 from sigmar.manifest.cosmology import Cosmology
 from sigmar_core.physics import delensing
@@ -20,9 +20,7 @@ def test_remapping_gives_cambs_spectra(deep, share, stokes):
     ell = np.arange(4001)
     scale = np.maximum(ell * (ell + 1), 1) / (2 * np.pi)
     potential = share * deep.potential[0] * scale**2 * 2 * np.pi
-    expected = (
-        camb.correlations.lensed_cls((deep.unlensed * scale).T, potential, lmax_lensed=300).T / scale[:301]
-    )
+    expected = lensed_cls((deep.unlensed * scale).T, potential, lmax_lensed=300).T / scale[:301]
     alm = cmb.remapped_alm(deep, share, 300, stokes, ("test",))
     for field, spectrum in zip(alm, [TT, EE, BB][-len(stokes) :], strict=True):
         ratio = cross_spectrum(field, field)[2:] / expected[spectrum, 2:]

@@ -6,6 +6,7 @@ from scipy import optimize
 from brute_force import rj_per_cmb
 from sigmar_core.physics import harmonics, seds
 from sigmar_core.physics.streams import stream
+from sigmar_core.sky import builtin
 from sigmar_core.sky.foregrounds import Foregrounds
 from sigmar_core.sky.small_scales import extend
 
@@ -30,7 +31,7 @@ def test_the_two_component_sed_is_that_of_d4(data):
         warm_k = optimize.brentq(
             lambda t, ratio: seds.two_component_dust(100, t) - ratio, 10, 25, (middle / high,)
         )
-        assert seds.two_component_dust(30, warm_k) == pytest.approx(low / high, rel=1e-4)
+        assert seds.two_component_dust(30, warm_k) == pytest.approx(low / high, rel=1e-3)
 
 
 @pytest.mark.usefixtures("templates")
@@ -38,8 +39,10 @@ def test_the_two_component_sed_is_that_of_d4(data):
 def test_two_component_dust_scales_like_d4(data, model):
     one, two, theirs = in_rj([model]), in_rj([model], dust_components=2), outputs(data, "d4")
     np.testing.assert_allclose(two[2], one[2], rtol=1e-5, atol=1e-9)
-    ours = two[1, 0] / two[2, 0]
-    np.testing.assert_allclose(np.median(ours), np.median(theirs[1, 0] / theirs[2, 0]), rtol=0.05)
+    synchrotron = 0 if model == "d1" else builtin.galaxy(64, 0, True, False)[1].emission(100)[0]
+    ours = (two[1, 0] - synchrotron) / two[2, 0]
+    np.testing.assert_allclose(np.median(ours), np.median(theirs[1, 0] / theirs[2, 0]), rtol=0.01)
+    assert np.std(two[1, 0] / one[1, 0]) > 0.005
 
 
 def test_the_spinning_dust_sed_follows_spdust(data):

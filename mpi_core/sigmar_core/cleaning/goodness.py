@@ -38,20 +38,29 @@ class Residuals:
         null = self._model.null
         return np.sum(null * ((scatter * self._whiten) @ null), axis=(1, 2))
 
-    def effective_indices(self, with_noise: Array | None = None) -> Array:
+    def effective_indices(self) -> Array:
         """By how much fitting the indices lowers the expected χ².
 
         It is 3 in a bright superpixel and 0 where priors fix the indices. In a faint one it can pass 3: the
         fitted amplitudes are then mostly noise, which makes the score vary more than the curvature implies.
         With posterior covariance Σ, score variance K and curvature H it is 2 tr(ΣK) − tr(ΣHΣK).
-
-        1/f noise resembles foregrounds, and raises K many times. K is then measured from `with_noise`,
-        which is Σ n dᵀ for another draw n of the noise; that is rough in one superpixel but unbiased.
         """
-        if with_noise is None:
-            freedom = self._index_cov @ self._model.information(self._scatter)
-        else:
-            score = self._model.score(with_noise * self._whiten)
-            freedom = self._index_cov @ (score[:, :, None] * score[:, None, :])
+        freedom = self._index_cov @ self._model.information(self._scatter)
         fitted = self._index_cov @ self._model.information(self._signal)
         return np.trace(2 * freedom - fitted @ freedom, axis1=1, axis2=2)
+
+
+def misfit_projector(indices: Array, freq_ghz: Array, sigma: Array) -> Array:
+    """Keeps what the model with these indices (3,) cannot fit, in units of each band's noise."""
+    (null,) = Tangent(indices[None], freq_ghz, sigma).null
+    return null @ null.T
+
+
+def surrogate(maps: Array, noise: Array, indices: Array, freq_ghz: Array, sigma: Array) -> Array:
+    """Maps (band, stokes, pixel) with the amplitudes of `maps`, exactly these indices, and other noise.
+
+    1/f noise resembles foregrounds, so fitting the indices lowers χ² many times more than
+    `Residuals.effective_indices` says, and not linearly. Fitting a surrogate measures by how much.
+    """
+    projector = sigma[:, None] * misfit_projector(indices, freq_ghz, sigma) / sigma
+    return maps + np.tensordot(projector, noise - maps, 1)

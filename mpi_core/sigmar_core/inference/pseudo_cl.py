@@ -38,14 +38,22 @@ def bin_edges(ell_min: int, ell_max: int, delta_ell: int) -> Array:
     return np.append(ell_min + delta_ell * np.arange(count), ell_max + 1)
 
 
+def high_pass(ell_min: int, lmax: int) -> Array:
+    """A window that is 1 from `ell_min` up, and smooth so that it keeps the Galactic plane where it is.
+
+    Without it, 1/f noise and residuals on the largest scales leak through the mask's edge into the first bin.
+    """
+    return np.sin(np.pi / 2 * np.clip((np.arange(lmax + 1) / ell_min - 0.25) / 0.75, 0, 1)) ** 2
+
+
 def estimator(coupling: Array, f_sky: float, beam: Array, edges: Array) -> Estimator:
-    """Top-hat bandpowers with the mask and beam undone.
+    """Top-hat bandpowers with the mask and `beam` (any window in ℓ) undone.
 
     Guard bins cover the multipoles outside `edges` and are dropped after decoupling, so that power
-    there, such as large-scale foreground residuals, does not leak in on average.
+    there does not leak in on average.
     """
     lmax, width = len(coupling) - 1, edges[1] - edges[0]
-    below = bin_edges(2, edges[0] - 1, width)[:-1] if edges[0] > 2 else edges[:0]
+    below = np.array([2]) if edges[0] > 2 else edges[:0]
     above = bin_edges(edges[-1], lmax, width)[1:] if edges[-1] <= lmax else edges[:0]
     every, ell = np.concatenate([below, edges, above]), np.arange(lmax + 1)
     member = (every[:-1, None] <= ell) & (ell < every[1:, None])

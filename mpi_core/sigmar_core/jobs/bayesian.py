@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.cleaning import bayesian, null_distribution, samplers
+from sigmar_core.cleaning import bayesian, goodness, null_distribution, samplers
 from sigmar_core.cleaning.goodness import Residuals
 from sigmar_core.cleaning.model import COMPONENTS, INDICES, Posterior, Priors
 from sigmar_core.cleaning.pixels import scatter_matrices, weighted_sum
-from sigmar_core.cleaning.tangent import Tangent
 from sigmar_core.jobs.execute import Context, Facts
 from sigmar_core.parallel.world import in_order, share
 from sigmar_core.physics.harmonics import band_limit, spin_groups
@@ -30,7 +29,7 @@ class _Statistics:
 
     fitted: Array
     inside: Array  # of the pixels in the footprint
-    with_noise: Array  # Σ n dᵀ for a split difference n; needed only under 1/f noise
+    surrogate: Array  # under 1/f noise, of `goodness.surrogate`
     pixels_inside: Array  # (superpixel,)
 
 
@@ -61,6 +60,7 @@ class _Cleaning:
         self.blocks_per_fit = max(self.blocks // self.superpixels, 1)
         self.priors = Priors.from_settings(self.params["index_priors"])
         self.components = [c for c in COMPONENTS if c == "cmb" or c in self.params["components"]]
+        self.measures_freedom = self.params["fit_indices"] and self.bands.ell_knee.any()
         self.sampler = None
         if (integrator := self.params["integrator"]) != "quadrature":
             self.sampler = bayesian.Sampler(
@@ -101,21 +101,41 @@ class _Cleaning:
         return self.observation.read("maps", block=block)
 
     def statistics(self, maps: Array, block: int) -> _Statistics:
-        count, mask, bands = max(self.superpixels // self.blocks, 1), self.mask[block], maps.shape[1]
+        count, mask = max(self.superpixels // self.blocks, 1), self.mask[block]
 
         def scatter(maps: Array) -> Array:
+            # The Galactic plane, which the survey never sees, would set a global fit.
+            maps = maps * mask if self.superpixels == 1 else maps
             return np.array(
                 [[scatter_matrices(part, count) for part in self._by_field(split)] for split in maps]
             )
 
-        if self.superpixels == 1:  # the Galactic plane, which the survey never sees, would set a global fit
-            maps = maps * mask
-        whole = with_noise = scatter(maps)
+        whole = scatter(maps)
         inside = scatter(maps * mask) if 0 < mask.sum() < len(mask) else whole * mask[0]
-        if self.bands.ell_knee.any():
-            differences = (maps - np.roll(maps, 1, axis=0)) * 0.5**0.5
-            with_noise = scatter(np.hstack([differences, maps]))[..., :bands, bands:]
-        return _Statistics(whole, inside, with_noise, mask.reshape(count, -1).sum(1))
+        surrogate = scatter(self._surrogate(maps, block)) if self.measures_freedom else whole
+        return _Statistics(whole, inside, surrogate, mask.reshape(count, -1).sum(1))
+
+    def _surrogate(self, maps: Array, block: int) -> Array:
+        """Its noise is a split difference from far across the sky."""
+        result = np.empty_like(maps)
+        for split in range(self.splits):
+            far = (block + (6 + split % 5) * self.blocks // 12) % self.blocks
+            first, second = (
+                self.observation.read("maps", (each % self.splits,), far) for each in (split, split + 1)
+            )
+            for rows in self.fields:
+                model = self.priors.mean, self.bands.freq_ghz, self.sigma[:, rows.start]
+                noise = (first - second)[:, rows] / np.sqrt(2)
+                result[split, :, rows] = goodness.surrogate(maps[split, :, rows], noise, *model)
+        return result
+
+    def _measured_freedom(self, scatter: Array, sigma: Array, samples: int) -> Array:
+        freq_ghz = self.bands.freq_ghz
+        at_truth = goodness.misfit_projector(self.priors.mean, freq_ghz, sigma) / np.outer(sigma, sigma)
+        fitted = Residuals(
+            bayesian.fit(scatter, freq_ghz, sigma, self.priors), freq_ghz, sigma, scatter, samples
+        )
+        return np.sum(at_truth * scatter, axis=(1, 2)) - fitted.chi2(scatter)
 
     def _by_field(self, maps: Array) -> Iterator[Array]:
         return (np.ascontiguousarray(maps[:, rows]) for rows in self.fields)
@@ -157,8 +177,10 @@ class _Cleaning:
             posterior, row = self._fit(scatter, sigma, samples, split, "QU" if polarized else "T", part)
             posteriors[split].append(posterior)
             residuals = Residuals(posterior, self.bands.freq_ghz, sigma, scatter, samples)
-            with_noise = statistics.with_noise[split, field] if self.bands.ell_knee.any() else None
-            dof = samples * (len(sigma) - 3) - residuals.effective_indices(with_noise)
+            freedom = residuals.effective_indices()
+            if self.measures_freedom:
+                freedom = self._measured_freedom(statistics.surrogate[split, field], sigma, samples)
+            dof = samples * (len(sigma) - 3) - freedom
             row |= {"index_mean": posterior.index_mean, "index_cov": posterior.index_cov, "dof": dof}
             row |= {"cmb_weights": posterior.weights[:, 0], "converged": posterior.converged}
             rows.append({**row, "chi2": residuals.chi2(scatter)})
@@ -195,9 +217,9 @@ class _Cleaning:
             return null_distribution.pte(chi2, dof, 2 * dof, np.sqrt(8 / dof))
         excess = self.bands.colour(band_limit(self.attrs["nside"])) - 1
         white = 1 / (1 + correlated_variance(excess, self.attrs["nside"]))
-        (null,) = Tangent(self.priors.mean[None], self.bands.freq_ghz, self.sigma[:, -1]).null
+        projector = goodness.misfit_projector(self.priors.mean, self.bands.freq_ghz, self.sigma[:, -1])
         widening, skewness = null_distribution.correlated_cumulants(
-            null @ null.T, white, excess, self.mask.ravel()
+            projector, white, excess, self.mask.ravel()
         )
         return null_distribution.pte(chi2, dof, 2 * nominal * widening, skewness / np.sqrt(self.splits))
 

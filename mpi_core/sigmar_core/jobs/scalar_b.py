@@ -10,7 +10,7 @@ from sigmar_core.inference.covariance import cross_split_covariance, smooth_spec
 from sigmar_core.jobs.execute import Context, Facts
 from sigmar_core.jobs.spectra import read_spectra
 from sigmar_core.parallel.world import in_order, share
-from sigmar_core.physics.harmonics import Cut, analysis, gaussian_beam
+from sigmar_core.physics.harmonics import Cut, analysis, filtered, gaussian_beam
 from sigmar_core.physics.spectra import BB, EE
 
 
@@ -22,7 +22,8 @@ class _Analysis:
         masks, couplings = (context.inputs["coupling"].read(name) for name in ("masks", "matrices"))
         self.lmax, self.splits = couplings.shape[-1] - 1, self.cleaned.layouts["cmb"].dims["split"]
         self.cuts = [Cut(mask) for mask in masks]
-        beam = gaussian_beam(self.cleaned.layouts["cmb"].attrs["fwhm_arcmin"], self.lmax)
+        self.high_pass = pseudo_cl.high_pass(self.params["ell_min"], self.lmax)
+        beam = self.high_pass * gaussian_beam(self.cleaned.layouts["cmb"].attrs["fwhm_arcmin"], self.lmax)
         self.estimators = []
         for region, (mask, coupling) in enumerate(zip(masks, couplings, strict=True)):
             width = self.params["delta_ell"] * (2 if region else 1)
@@ -37,7 +38,7 @@ class _Analysis:
 
     def masked_modes(self, name: str, split: int) -> Array:
         """B in each region and then E in the footprint; of a foreground residual, only the first of those."""
-        e, b = analysis(self.cleaned.read(name, (split,))[-2:], self.lmax)
+        e, b = filtered(analysis(self.cleaned.read(name, (split,))[-2:], self.lmax), self.high_pass)
         if name != "cmb":
             return self.cuts[0](b)
         parts = [cut(b) for cut in self.cuts[1:]]
@@ -54,7 +55,7 @@ class _Analysis:
 
     def simulated_covariance(self, b: Array) -> Array:
         whole = self.estimators[0]
-        noise, seed = self.smooth_noise(b) / whole.f_sky, self.params["seed"]
+        noise, seed = self.high_pass**2 * self.smooth_noise(b) / whole.f_sky, self.params["seed"]
         spectra = [
             covariance.simulated_cross_spectrum(
                 self.cuts[0], self.signal[BB], noise, self.splits, (seed, "covariance", n)

@@ -40,7 +40,7 @@ def remap(alm: Array, phi_alm: Array, lmax: int) -> Array:
         spin = 2 * (len(part) - 1)
         maps = ducc0.sht.synthesis_general(alm=part, spin=spin, lmax=lmax_in, loc=moved[:, :2], epsilon=1e-5)
         if spin:  # transport the polarization back along the deflection
-            rotated = (maps[0] + 1j * maps[1]) * np.exp(2j * moved[:, 2].astype(np.float32))
+            rotated = (maps[0] + 1j * maps[1]) * np.exp(-2j * moved[:, 2].astype(np.float32))
             maps = np.array([rotated.real, rotated.imag])
         weights = ducc0.misc.GL_weights(rings, points)
         lensed.append(ducc0.sht.adjoint_synthesis(map=maps, lmax=lmax, spin=spin, ringfactor=weights, **grid))

@@ -21,7 +21,7 @@ def plots(run: FinishedRun) -> Iterator[Plot]:
     )
     errors = scale * np.sqrt(np.diag(first.read("covariance")) / len(run.fits))
     tensor, lensing = scale * first.read("tensor"), scale * first.read("lensing")
-    truth = row["r_true"] * tensor + run.manifest["sky"]["lensing_residual"] * lensing
+    truth = row["r_true"] * tensor + first.facts["lensing_residual"] * lensing
 
     figure, (left, right) = panels(2)
     left.errorbar(ell, measured, errors, fmt="o", color="black", markersize=3, label="measured")

@@ -7,12 +7,13 @@ import jinja2
 import yaml
 
 from sigmar.catalog.index import Catalog
-from sigmar.report import bandpowers, maps, posterior, sweeps, wording
+from sigmar.report import bandpowers, ensembles, forecast, indices, maps, nulls, posterior, sweeps, wording
 from sigmar.report.finished import FinishedRun
 from sigmar.stores import Location
 
 _DETAILED_RUNS = 4
-_RUN_FIGURES = (maps, bandpowers, posterior)  # each draws what it finds in the run's products
+# Each draws what it finds in the run's products.
+_RUN_FIGURES = (maps, indices, bandpowers, forecast, posterior, ensembles, nulls)
 
 
 def _details(run: FinishedRun) -> dict[str, Any]:
@@ -40,6 +41,7 @@ def write_report(run: str, out: str | Path | None = None, *, store: Location = N
         caveats=wording.caveats(rows),
         failed=[row for row in rows if row["status"] != "done"],
         sweep_plots=list(sweeps.plots(done)),
+        resolutions=sweeps.sufficient_resolutions(done),
         runs=[_details(FinishedRun(catalog, row)) for row in done[:_DETAILED_RUNS]],
         left_out=len(done) > _DETAILED_RUNS,
     )

@@ -10,7 +10,8 @@ from matplotlib.ticker import NullLocator
 from sigmar.report.drawing import Plot, finish, literal, panels
 from sigmar.report.wording import Row, setting
 
-_MOST_LABELS = 16
+_MOST_LABELS = 24
+_TOLERATED_BIAS = 1.5  # σ(r)
 _STYLES = ("o-", "s--", "^:", "v-.")
 
 
@@ -76,8 +77,31 @@ def plots(rows: Sequence[Row]) -> Iterator[Plot]:
         row_of_axes[0].set(ylabel="σ(r)", yscale="log")
         if biased:
             row_of_axes[1].set_ylabel("foreground bias / σ(r)")
-            row_of_axes[1].axhspan(-1.5, 1.5, color="0.92", zorder=0)
+            row_of_axes[1].axhspan(-_TOLERATED_BIAS, _TOLERATED_BIAS, color="0.92", zorder=0)
         if 1 < len(groups) <= _MOST_LABELS:
             figure.legend(loc="outside lower center", ncols=2, fontsize=8)
         caption = "One line for each combination of the other swept values." * (len(groups) > 1)
         yield finish(figure, f"Against {key}", caption + " The grey band is ±1.5σ." * biased)
+
+
+def sufficient_resolutions(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
+    """A table of the smallest swept `nside_beta` whose foreground bias is tolerable, for each design."""
+    key, lines = "cleaning.nside_beta", []
+    for label, group in series([row for row in rows if row["bias_foreground"] is not None], key).items():
+        tolerable = [row for row in group if abs(row["bias_foreground"]) < _TOLERATED_BIAS * row["sigma_r"]]
+        best = min(tolerable, key=lambda row: row["params"][key], default=None)
+        if len(group) > 1 and best:
+            bias, error = (
+                best[name] / best["sigma_r"] for name in ("bias_foreground", "bias_foreground_err")
+            )
+            lines.append(
+                [
+                    label or "all",
+                    str(best["params"][key]),
+                    f"{best['sigma_r']:.2e}",
+                    f"{bias:+.1f}σ ± {error:.1f}σ",
+                ]
+            )
+        elif len(group) > 1:
+            lines.append([label or "all", "none of those swept", "", ""])
+    return ["design", "nside_beta", "σ(r)", "foreground bias"], lines

@@ -72,7 +72,9 @@ def caveats(rows: Sequence[Row]) -> list[str]:
         IDEALIZATIONS[name] for name in {name: None for row in rows for name in row["idealizations"] or ()}
     ]
     if any(row["unconverged"] for row in rows):
-        found.append("the index integral did not converge in some superpixels; see `unconverged`")
+        found.append(
+            "the index posterior did not converge in some superpixels (`unconverged`); chains may need more `steps`"
+        )
     return found
 
 
@@ -83,6 +85,8 @@ def findings(row: Row) -> list[str]:
         found.append(
             f"Foregrounds alone, passed through the cleaning, shift r by {_with_error(row, 'bias_foreground')}."
         )
+    if (left := row["details"].get("lensing_residual", 1)) < 1:
+        found.append(f"Delensing leaves {left:.1%} of the lensing power.")
     if row["r_scatter"] is not None:
         found.append(f"Over {row['realizations']} realizations r̂ scatters by {row['r_scatter']:.2e}.")
     if row["split_cost"] is not None:

@@ -1,0 +1,50 @@
+"""A sweep of 1,000 Fisher designs through the command line, delensing, and a step of each sampler."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import best_time, observed_sky, sigmar_run
+
+from sigmar_core.cleaning import bayesian
+from sigmar_core.cleaning.model import Priors
+from sigmar_core.cleaning.pixels import scatter_matrices
+from sigmar_core.physics import delensing
+from sigmar_core.physics.harmonics import gaussian_beam
+from sigmar_core.physics.spectra import BB, EE, camb_spectra
+
+with tempfile.TemporaryDirectory() as folder:
+    sweep = {
+        "survey.footprint.f_sky": [round(0.03 * n, 2) for n in range(1, 11)],
+        "instrument.ell_knee": list(range(0, 100, 10)),
+        "inference.ell_min": list(range(20, 70, 5)),
+    }
+    for label, settings in {
+        "fixed indices, lensing 0.3": ["sky.lensing_residual=0.3"],
+        "marginalized indices, auto delensing": ["cleaning.fit_indices=true"],
+    }.items():
+        overrides = [f"--set={text}" for text in (f"sweep={sweep}", *settings)]
+        for state in ("empty store", "cached"):
+            run = sigmar_run("alonso2017/fig2", Path(folder, label), *overrides)
+            print(f"{len(run.rows)} Fisher designs, {label}, {state}: {run.seconds:.1f} s")
+
+sky = observed_sky(256, ["builtin"], "TQU")
+spectra = camb_spectra(sky.settings.cosmology.model_dump(exclude={"preset", "r"}), delensing.LMAX)
+inputs = spectra.unlensed[EE], spectra.lensed[[EE, BB]], spectra.potential[0]
+inverse_noise = gaussian_beam(3, delensing.LMAX) ** 2 / np.radians(1.8 / 60) ** 2
+for state in ("first call", "later calls"):
+    print(f"delensing, {state}: {best_time(lambda: delensing.lensing_residual(*inputs, inverse_noise), 1)[0]:.3f} s")
+
+# The paper's priors, on every 64th superpixel of 256 pixels.
+mean, width = np.array([-3, 1.54, 20]), np.full(3, 0.5)
+priors = Priors(mean, width, mean - 5 * width, mean + 5 * width)
+for gibbs, steps in ((False, 20_000), (True, 5000)):
+    total, efficiency = 0.0, []
+    for rows in (slice(0, 1), slice(1, 3)):
+        scatter = scatter_matrices(np.ascontiguousarray(sky.maps[:, rows]), 3072)[::64]
+        arguments = scatter, sky.freq_ghz, sky.sigma, priors, 256 * (rows.stop - rows.start)
+        seconds, (_, chains) = best_time(lambda a=arguments, s=bayesian.Sampler(gibbs, steps): bayesian.sample(*a, s, ()), 2)
+        total += seconds / (len(scatter) * 4 * 1.25 * steps)  # burn-in steps count
+        efficiency.append(chains.effective_samples.min(axis=1) / (4 * steps))
+    name = "Gibbs" if gibbs else "marginal"
+    print(f"{name} step for TQU on one core: {1e6 * total:.2f} µs, {np.median(efficiency):.4f} effective samples")

@@ -1,0 +1,26 @@
+# Alonso et al. 2017, Fig. 9: NILC beside Bayesian cleaning, for S3.
+format: 1
+name: alonso2017-fig9
+seed: 1
+realizations: 1
+cosmology: {preset: planck2015, r: 0}
+instrument: {preset: alonso_s3}
+survey:
+  nside: 256
+  footprint: {kind: cleanest, area_deg2: 4000}
+  full_depth_splits: true                  # as in the paper: twice the observing time
+  hold: time
+sky:
+  foregrounds: builtin                     # real templates: --set 'sky.foregrounds=[d1,s1]'
+  small_scales: true
+  lensing: remap
+  lensing_residual: auto
+cleaning:
+  nside_beta: 16
+  index_priors: {temp_d: {sigma: 0.5}}   # the paper's
+inference: {method: bandpowers, estimator: scalar_b, ell_min: 30, ell_max: 300}
+sweep:
+  - survey.footprint.area_deg2: [2000, 4000, 8000, 16000]
+    cleaning.nside_beta: [4, 16]
+  - survey.footprint.area_deg2: [2000, 4000, 8000, 16000]
+    cleaning: [{method: nilc, bandwidth: 1.5}, {method: nilc, bandwidth: 2}]

@@ -13,11 +13,13 @@ from sigmar_core.physics import harmonics
 RANKING_FREQ_GHZ = 100.0
 RANKING_NSIDE = 64
 _RANKING_FWHM_DEG = 20.0
+_ON_EDGE = 1e-12  # so that rounding does not split a ring of pixels that lies on an edge
 
 
 def cap(nside: int, f_sky: float, lon_deg: float, lat_deg: float) -> Array:
     """The pixels whose centres lie in a spherical cap around a Galactic position."""
-    return harmonics.pixel_vectors(nside) @ hp.ang2vec(lon_deg, lat_deg, lonlat=True) >= 1 - 2 * f_sky
+    cosine = harmonics.pixel_vectors(nside) @ hp.ang2vec(lon_deg, lat_deg, lonlat=True)
+    return cosine >= 1 - 2 * f_sky - _ON_EDGE
 
 
 def declination_deg(nside: int) -> Array:

@@ -1,0 +1,75 @@
+"""The sky's spectra as a function of the parameters (Farhang §4.4–4.7)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import BarycentricInterpolator
+
+from sigmar_core.arrays import Array
+from sigmar_core.physics.spectra import BB, EE, TT, Spectra
+
+NORMALIZED_ELL = 220
+
+
+@dataclass(frozen=True)
+class Variation:
+    """CAMB's spectra at a few values of one parameter, between which they are interpolated."""
+
+    fiducial: float
+    values: list[float]
+    spectra: list[Spectra]
+
+
+@dataclass(frozen=True)
+class Theory:
+    """The parameters are r, r_EE, r_BB, a_lens and those of `variations`.
+
+    A_s follows the others so that the scalar TT stays fixed at ℓ = 220. Spectra below `ell_min` stay at their
+    fiducial values, so that what the projection leaves of them says nothing about any parameter.
+    """
+
+    spectra: Spectra
+    lmax: int
+    r: float
+    lensing_residual: float = 1.0
+    ell_min: int = 2
+    foregrounds: Any = 0.0  # (4, lmax + 1), which no parameter changes
+    variations: Mapping[str, Variation] = field(default_factory=dict)
+
+    def fiducial(self, name: str) -> float:
+        if name in self.variations:
+            return self.variations[name].fiducial
+        return self.lensing_residual if name == "a_lens" else self.r
+
+    def _normalized(self, spectra: Spectra) -> Array:
+        scale = self.spectra.lensed[TT, NORMALIZED_ELL] / spectra.lensed[TT, NORMALIZED_ELL]
+        return scale * np.array([spectra.unlensed, spectra.lensed, spectra.tensor])[..., : self.lmax + 1]
+
+    @cached_property
+    def _curves(self) -> dict[str, Any]:
+        return {
+            name: BarycentricInterpolator(each.values, [*map(self._normalized, each.spectra)], rng=0)
+            for name, each in self.variations.items()
+        }
+
+    def _at(self, values: Mapping[str, float]) -> Array:
+        parts = self._normalized(self.spectra)
+        for name in values.keys() & self._curves.keys():
+            parts += self._curves[name](values[name]) - self._curves[name](self.fiducial(name))
+        amplitudes = np.full((4, 1), float(values.get("r", self.r)))
+        for name, spectrum in (("r_EE", EE), ("r_BB", BB)):
+            amplitudes[spectrum] = values.get(name, amplitudes[spectrum])
+        scalar = Spectra(*parts).scalar(values.get("a_lens", self.lensing_residual))
+        return scalar + amplitudes * parts[2] + self.foregrounds
+
+    def __call__(self, **values: float) -> Array:
+        """C_ℓ (4, lmax + 1), with the parameters that are not given at their fiducial values."""
+        return np.where(np.arange(self.lmax + 1) < self.ell_min, self._at({}), self._at(values))
+
+    def derivative(self, name: str) -> Array:
+        middle = self.fiducial(name)
+        step = 1e-3 * float(np.ptp(self.variations[name].values)) if name in self.variations else 1.0
+        return (self(**{name: middle + step}) - self(**{name: middle - step})) / (2 * step)

@@ -13,6 +13,7 @@ from sigmar_core.physics import harmonics
 RANKING_FREQ_GHZ = 100.0
 RANKING_NSIDE = 64
 _RANKING_FWHM_DEG = 20.0
+_CUT_FWHM_DEG = 7.5
 _ON_EDGE = 1e-12  # so that rounding does not split a ring of pixels that lies on an edge
 
 
@@ -22,16 +23,34 @@ def cap(nside: int, f_sky: float, lon_deg: float, lat_deg: float) -> Array:
     return cosine >= 1 - 2 * f_sky - _ON_EDGE
 
 
+def rectangle(nside: int, f_sky: float, aspect: float, lon_deg: float, lat_deg: float) -> Array:
+    """A range of longitude and latitude in a frame whose equator runs east–west through the centre."""
+    centre, east = hp.ang2vec([lon_deg, lon_deg + 90], [lat_deg, 0], lonlat=True)
+    x, y, z = np.array([centre, east, np.cross(centre, east)]) @ harmonics.pixel_vectors(nside).T
+    height = np.sqrt(np.pi * f_sky / aspect)
+    return (np.abs(z) <= height + _ON_EDGE) & (np.abs(np.arctan2(y, x)) <= aspect * height + _ON_EDGE)
+
+
+def off_plane(nside: int, lat_deg: float) -> Array:
+    return np.abs(harmonics.pixel_vectors(nside)[:, 2]) >= np.sin(np.radians(lat_deg)) - _ON_EDGE
+
+
+def faintest(polarization: Array, nside: int, f_sky: float) -> Array:
+    """The share of the sky with the least polarized intensity, once that is smoothed over 7.5°."""
+    level = contamination(polarization, nside, _CUT_FWHM_DEG)
+    return level <= np.quantile(level, f_sky)
+
+
 def declination_deg(nside: int) -> Array:
     celestial_pole = hp.Rotator(coord="CG")([0.0, 0.0, 1.0])
     return np.degrees(np.arcsin(np.clip(harmonics.pixel_vectors(nside) @ celestial_pole, -1, 1)))
 
 
-def contamination(polarization: Array, nside: int) -> Array:
-    """The polarized intensity of Q and U (2, any npix), smoothed over 20°, at `nside` (Alonso §III.2.1)."""
-    lmax = 40
+def contamination(polarization: Array, nside: int, fwhm_deg: float = _RANKING_FWHM_DEG) -> Array:
+    """The polarized intensity of Q and U (2, any npix), smoothed, at `nside` (Alonso §III.2.1)."""
+    lmax = int(800 / fwhm_deg)
     alm = harmonics.analysis(np.hypot(*polarization)[None], lmax)
-    beam = harmonics.gaussian_beam(60 * _RANKING_FWHM_DEG, lmax)
+    beam = harmonics.gaussian_beam(60 * fwhm_deg, lmax)
     return harmonics.synthesis(harmonics.filtered(alm, beam), nside)[0]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import psutil
 
 from sigmar.errors import BadInput
+from sigmar.manifest.settings import Settings
 from sigmar.plan.planner import Plan
 from sigmar_core.jobs.task import Task
 from sigmar_core.products.store import Store
@@ -15,6 +16,7 @@ from sigmar_core.products.store import Store
 _WAVE_BYTES = 1.5e9  # of transient maps; an MPI job starts once per wave
 _RAY_SECONDS, _RAY_MEMORY, _MPI_SECONDS = 4.0, 700e6, 1.2
 _IDLE_ACTOR_MEMORY = 300e6
+_BASE_MEMORY = 2.5e9  # Ray and a few idle workers, whatever the Nside
 _MAX_DEFAULT_WORKERS = 8
 
 
@@ -48,10 +50,16 @@ def waves(tasks: Sequence[Task]) -> Iterator[list[Task]]:
         yield wave
 
 
+def _spread(run: Settings, nside: int | None = None) -> float:
+    return run.inference.spread_memory(run, nside or run.survey.nside)
+
+
 def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
     """Seconds, peak bytes of memory and bytes of disk: for each kind of task, and in all."""
     stages: dict[str, dict[str, Any]] = {}
     uses_ray = any(task.job.place != "inline" for task in plan.todo)
+    unfinished = [planned for planned in plan.runs if planned.todo]
+    spread = {key: size for each in unfinished if (size := _spread(each.run.settings)) for key in each.todo}
     for task, state in [*((task, "todo") for task in plan.todo), *((task, "cached") for task in plan.cached)]:
         empty = {"todo": 0, "cached": 0, "seconds": 0.0, "memory": 0.0, "disk": 0.0}
         row = stages.setdefault(task.job.module, {"stage": task.job.stage, "job": task.job.module, **empty})
@@ -60,7 +68,9 @@ def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
             count = {"mpi": workers.ranks, "actor": workers.actors, "inline": 1}[task.job.place]
             idle = workers.actors * _IDLE_ACTOR_MEMORY * task.job.mpi
             row["seconds"] += task.cost.seconds / count
-            row["memory"] = max(row["memory"], _RAY_MEMORY * uses_ray + idle + count * task.cost.memory)
+            shared = spread.get(task.key, 0) * (task.job.mpi and task.job.stage == "infer")
+            own = _RAY_MEMORY * uses_ray + idle + count * task.cost.memory
+            row["memory"] = max(row["memory"], own + shared)
             row["disk"] += task.cost.disk
     kept = {key for run in plan.runs for key in run.kept}
     passing = [
@@ -70,23 +80,43 @@ def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
     start_up = _RAY_SECONDS * uses_ray + _MPI_SECONDS * sum(
         any(t.job.mpi for t in w) for w in waves(plan.todo)
     )
+    memory = max((row["memory"] for row in stages.values()), default=0.0)
+    largest = max((planned.run.settings for planned in unfinished), key=_spread, default=None)
     return {
         "runs": len(plan.runs),
         "cached_runs": sum(run.has_result for run in plan.runs),
         "stages": sorted(stages.values(), key=lambda row: ("simulate", "clean", "infer").index(row["stage"])),
         "seconds": start_up + sum(row["seconds"] for row in stages.values()),
-        "memory": max((row["memory"] for row in stages.values()), default=0.0),
+        "memory": memory,
+        "memory_at_nside": _at_lower_nside(largest, memory) if largest else {},
         "disk": lasting,
         "peak_disk": lasting + min(sum(passing), _WAVE_BYTES + 2 * max(passing, default=0.0)),
+    }
+
+
+def _at_lower_nside(run: Settings, memory: float) -> dict[int, float]:
+    """What the plan would need if the run with the largest matrices had fewer pixels."""
+    lower = (run.survey.nside >> halvings for halvings in range(1, 9)) if _spread(run) else ()
+    rest = memory - _spread(run)
+    return {
+        nside: _BASE_MEMORY
+        + max(rest - _BASE_MEMORY, 0) * (nside / run.survey.nside) ** 2
+        + _spread(run, nside)
+        for nside in lower
+        if nside >= 8
     }
 
 
 def refuse_what_cannot_fit(costs: dict[str, Any], store: Store) -> None:
     memory = psutil.virtual_memory().total
     if costs["memory"] > memory:
+        fitting = [(nside, size) for nside, size in costs["memory_at_nside"].items() if size <= memory]
+        cure = "lower `survey.nside`, or use fewer --actors and --ranks"
+        if fitting:
+            cure = f"`survey.nside: {fitting[0][0]}` would fit, in about {fitting[0][1] / 1e9:.0f} GB"
         raise BadInput(
             f"this needs about {costs['memory'] / 1e9:.0f} GB of memory and the machine has {memory / 1e9:.0f}; "
-            "lower `survey.nside`, or use fewer --actors and --ranks"
+            + cure
         )
     free = shutil.disk_usage(
         next(path for path in (store.folder, *store.folder.parents) if path.exists())

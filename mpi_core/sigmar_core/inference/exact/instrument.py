@@ -37,8 +37,10 @@ def _as_spectra(temperature: Array, polarization: Array, cross: Array) -> Array:
     return np.array([temperature, polarization, polarization, cross])
 
 
-def combine_bands(bands: Bands, lmax: int, averaged_nside: int | None, optimal: bool = True) -> CombinedMap:
-    """Weigh the bands best at each ℓ or, if not `optimal`, by their white noise alone.
+def combine_bands(
+    bands: Bands, lmax: int, averaged_nside: int | None, variances: Array | None = None
+) -> CombinedMap:
+    """Weigh the bands best at each ℓ or, given `variances` (band,) in units of their white noise, by those.
 
     A pixel is the mean of the sky over its area at `averaged_nside`, or with None the value at its centre.
     """
@@ -51,9 +53,12 @@ def combine_bands(bands: Bands, lmax: int, averaged_nside: int | None, optimal: 
     for field, averaging in zip("TQ", pixel, strict=True):
         level = (bands.depth(field)[:, None] * ARCMIN) ** 2
         noise = level * bands.colour(lmax)
-        weights = relative / noise if optimal else 1 / level
-        weights = weights / np.sum(weights * relative if optimal else weights, axis=0)
-        white.append(1 / np.sum(1 / level))
+        if variances is None:
+            weights = relative / noise / np.sum(relative**2 / noise, axis=0)
+            white.append(1 / np.sum(1 / level))
+        else:
+            weights = 1 / (level * variances[:, None]) / np.sum(1 / (level[:, 0] * variances))
+            white.append(np.sum(weights**2 * level))
         excess = np.sum(weights**2 * noise, axis=0) - white[-1]
         coloured.append(np.where(excess > 1e-12 * white[-1], excess, 0) * averaging**2)
         seen.append(beam * averaging * np.sum(weights * relative, axis=0))

@@ -67,7 +67,9 @@ def weigh(model: PixelModel, cl: Array, directions: Array, team: Any, data: Arra
 def _summed_alm(model: PixelModel, values: Array) -> Array:
     maps = np.zeros((3, 12 * model.nside**2))
     maps[-len(model.stokes) :, model.pixels] = values.reshape(len(model.stokes), -1)
-    parts = [harmonics.analysis(maps[rows], model.correlations.lmax) for rows in harmonics.spin_groups("TQU")]
+    parts = [
+        harmonics.pixel_sums(maps[rows], model.correlations.lmax) for rows in harmonics.spin_groups("TQU")
+    ]
     return np.concatenate(parts) * maps.shape[1] / (4 * np.pi)
 
 

@@ -1,0 +1,104 @@
+"""What the jobs of the exact likelihood share: the experiment that their inputs describe."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from sigmar_core.arrays import Array
+from sigmar_core.errors import BadData
+from sigmar_core.inference.exact.counting import ModeCounting
+from sigmar_core.inference.exact.instrument import combine_bands, foreground_spectra
+from sigmar_core.inference.exact.model import PixelModel
+from sigmar_core.inference.exact.theory import Theory, Variation
+from sigmar_core.jobs.execute import Context
+from sigmar_core.jobs.spectra import read_spectra
+from sigmar_core.physics.noise import Bands
+
+_STRIP = 256  # rows of a noise matrix that are checked at a time
+
+
+def read_noise_matrix(path: Path, stokes: str, pixels: int) -> Array:
+    """Mapped, not loaded, so that a rank reads only the panels that it holds."""
+    rows, where = len(stokes) * pixels, f"{path.name} (inference.noise_covariance)"
+    try:
+        matrix = np.lib.format.open_memmap(path, "r")
+    except ValueError:
+        raise BadData(f"{where} is not a whole .npy file of numbers; write it with numpy.save") from None
+    if matrix.shape != (rows, rows) or matrix.dtype.kind != "f":
+        raise BadData(
+            f"{where} holds {matrix.dtype} of shape {matrix.shape}, and {stokes} on the footprint's "
+            f"{pixels} pixels needs floats of shape {(rows, rows)}"
+        )
+    if not (matrix.diagonal() > 0).all():
+        raise BadData(f"{where} is not positive definite: a variance on its diagonal is not above zero")
+    scale = np.sqrt(matrix.diagonal())
+    for top in range(0, rows, _STRIP):
+        strip = slice(top, top + _STRIP)
+        gap = np.abs(matrix[strip, top:] - matrix[top:, strip].T) / np.outer(scale[strip], scale[top:])
+        if not (gap < 1e-5).all():
+            raise BadData(f"{where} is not symmetric and finite; fill in both triangles")
+    return matrix
+
+
+class Experiment:
+    def __init__(self, context: Context) -> None:
+        self.context, self.params = context, context.params
+        params, footprint = context.params, context.inputs["footprint"]
+        self.nside, self.stokes, self.ensemble = params["nside"], params["stokes"], params["ensemble"]
+        self.pixels = np.flatnonzero(footprint.read("mask"))
+        self.f_sky = len(self.pixels) / (12 * self.nside**2)
+        weighted = "hits" in footprint.layouts
+        self.hits = footprint.read("hits")[self.pixels] if weighted else np.ones(len(self.pixels))
+        # Observing for longer is the same as scaling the hits.
+        self.hits = self.hits * params["observations"]
+        bands, lmax = Bands.from_settings(params["bands"], params["depth_unit"]), params["ell_max"]
+        # Simulated maps sample the sky at pixel centres, and average the bands with fixed weights.
+        self.combined = combine_bands(bands, lmax, self.nside if self.ensemble else None, self.ensemble)
+        variations = {
+            name: Variation(
+                each["fiducial"],
+                each["values"],
+                [read_spectra(context.inputs[f"spectra_{name}_{n}"]) for n in range(len(each["values"]))],
+            )
+            for name, each in params["variations"].items()
+        }
+        self.theory = Theory(
+            read_spectra(context.inputs["spectra"]),
+            lmax,
+            params["r"],
+            params["lensing_residual"],
+            params["ell_min"],
+            params["foreground_residual"] * foreground_spectra(bands, lmax),
+            variations,
+        )
+
+    @cached_property
+    def _dense(self) -> Array | None:
+        name = self.params["noise_covariance"]
+        return read_noise_matrix(self.context.file(name), self.stokes, len(self.pixels)) if name else None
+
+    @cached_property
+    def model(self) -> PixelModel:
+        noise = self.combined.noise(self.nside, self.stokes, self.hits, self._dense)
+        window, ell_min = self.combined.window, self.params["ell_min"]
+        return PixelModel(self.nside, self.pixels, self.stokes, window, noise, ell_min)
+
+    def counting(self, ell_min: int = 2) -> ModeCounting:
+        """The experiment with even noise of the same total weight."""
+        white, rest = self.combined.white / self.hits.mean(), self.combined.coloured / self.hits.mean()
+        if self._dense is not None:
+            weight = np.mean(1 / self._dense.diagonal().reshape(len(self.stokes), -1), axis=1)
+            white, rest = 4 * np.pi / (12 * self.nside**2) / weight[[0, -1]], 0 * rest
+        noise = rest + np.array([white[0], white[1], white[1], 0])[:, None]
+        lowest = max(ell_min, self.params["ell_min"])
+        return ModeCounting(self.combined.window, noise, self.f_sky, lowest, self.stokes)
+
+    def maps(self, name: str = "cmb", most: int | None = None) -> Array | None:
+        """The mean of the splits of each realization, (realization, stokes, pixel), if there are any."""
+        products = [product for role, product in self.context.inputs.items() if role.startswith("cleaned")]
+        if not products or name not in products[0].layouts:
+            return None
+        return np.array(
+            [each.read(name)[..., self.pixels].mean(axis=0, dtype=float) for each in products[:most]]
+        )

@@ -6,9 +6,14 @@ import healpy as hp
 import numpy as np
 from scipy import linalg
 
+from sigmar_core.inference.exact.counting import ModeCounting
+from sigmar_core.inference.exact.instrument import combine_bands
 from sigmar_core.inference.exact.model import Noise, PixelModel
 from sigmar_core.inference.exact.panels import Alone
+from sigmar_core.inference.exact.theory import Theory, Variation
 from sigmar_core.inference.fisher import teb_matrices
+from sigmar_core.physics.noise import Bands
+from sigmar_core.physics.spectra import camb_spectra
 from sigmar_core.sky.footprints import cap
 
 
@@ -84,3 +89,45 @@ def toy_model(name, stokes="TQU", nside=8, lmax=20, noise=0.05, **options):
 def draw(covariance, count, seed, stokes="TQU"):
     unit = np.random.default_rng(seed).standard_normal((len(covariance), count))
     return (np.linalg.cholesky(covariance) @ unit).T.reshape(count, len(stokes), -1)
+
+
+@cache
+def variation(name, values):
+    from sigmar.manifest.cosmology import Cosmology
+
+    cosmology = Cosmology(preset="planck2015").resolved().model_dump(exclude={"preset", "r"})
+    return Variation(
+        cosmology[name], list(values), [camb_spectra({**cosmology, name: v}, 300) for v in values]
+    )
+
+
+def experiment(spectra, name="cap", r=0.1, depth=3.0, nside=16, stokes="TQU", variations=None, **options):
+    """A real CMB at low resolution: its pixel model, its theory and its mode counting."""
+    lmax, pixels = 5 * nside // 2, footprint(name, nside)
+    band = {
+        "freq_ghz": 100,
+        "depth_t": depth,
+        "depth_p": depth,
+        "fwhm_arcmin": 60,
+        "ell_knee": 0,
+        "alpha_knee": -2,
+    }
+    combined = combine_bands(Bands.from_settings([band]), lmax, None)
+    noise, ell_min = combined.noise(nside, stokes, np.ones(len(pixels))), options.get("ell_min", 2)
+    white = combined.white[[0, 1, 1, 0], None] * [[1], [1], [1], [0]]
+    return (
+        PixelModel(nside, pixels, stokes, combined.window, noise, **options),
+        Theory(spectra, lmax, r, ell_min=ell_min, variations=variations or {}),
+        ModeCounting(combined.window, white, len(pixels) / (12 * nside**2), max(ell_min, 2), stokes),
+    )
+
+
+def observe(model, cl, count, seed=0):
+    """Maps of the model's pixels, simulated by healpy."""
+    np.random.seed(seed)  # noqa: NPY002 (healpy draws from the global generator)
+    rings, rng = hp.nest2ring(model.nside, model.pixels), np.random.default_rng(seed)
+    skies = [
+        hp.synfast(model.window * cl, model.nside, new=True)[-len(model.stokes) :, rings]
+        for _ in range(count)
+    ]
+    return skies + np.sqrt(model.noise.variance) * rng.standard_normal(np.shape(skies))

@@ -24,7 +24,7 @@ _FIT = Job("exact_fit", 1, "infer", "inline", libraries=("scipy",))
 
 _FLOPS = 55e9  # of one core
 _PANEL_COLUMNS = 256
-_CAMB_VALUES = 9  # across a grid's bounds
+_CAMB_VALUES = {"tau": 13, "ns": 5, "nt": 9}  # across a grid's bounds
 _STEPS = {"ns": 0.01, "nt": 0.05}  # of derivatives; those of other parameters are relative
 # For each order of the symmetry group: the largest block, and the sums of the squares and cubes of all.
 _BLOCKS = {1: (1.0, 1.0, 1.0), 8: (1 / 4, 1 / 8, 3 / 128), 16: (1 / 8, 1 / 16, 3 / 512)}
@@ -89,7 +89,7 @@ class Size:
 def _values(run: "Settings", name: str, bounds: list[float] | None) -> list[float]:
     """Where CAMB runs: at Chebyshev points across the bounds, or a step to each side."""
     if bounds:
-        angles = (math.pi * n / (_CAMB_VALUES - 1) for n in range(_CAMB_VALUES))
+        angles = (math.pi * n / (_CAMB_VALUES[name] - 1) for n in range(_CAMB_VALUES[name]))
         return [round(bounds[0] + (bounds[1] - bounds[0]) * (1 - math.cos(a)) / 2, 8) for a in angles]
     true = getattr(run.cosmology, name)
     step = _STEPS.get(name, 0.02 * true)

@@ -88,6 +88,20 @@ def _gather(line: Array, weight: float, scale: Array, entries: Array, source: Ar
         line[k] += weight * scale[k] * entries[source[k]]
 
 
+@helper
+def _scatter(line: Array, weight: float, scale: Array, entries: Array, source: Array) -> None:
+    for k in range(len(line)):
+        entries[source[k]] += weight * scale[k] * line[k]
+
+
+@helper
+def _columns(frames: Array, pixel: Array, stokes: Array, vector: Array) -> tuple[Array, Array, Array]:
+    """The frames of a panel's pixels, each column's place among their (stokes, pixel), and its vector."""
+    others = np.ascontiguousarray(frames[:, :, pixel[0] : pixel[-1] + 1])
+    source = (stokes * others.shape[2] + pixel - pixel[0]).astype(np.uint64)
+    return others, source, np.ascontiguousarray(vector.T)
+
+
 @kernel
 def add_panel(
     panel: Array,
@@ -103,10 +117,8 @@ def add_panel(
 ) -> None:
     """Add the covariance to a panel that starts at column `left` and reaches the last row."""
     top, right, size = len(pixel) - len(panel), left + panel.shape[1], irrep.shape[1]
-    first, width = pixel[left], pixel[right - 1] + 1 - pixel[left]
-    others = np.ascontiguousarray(frames[:, :, first : first + width])
-    source = (stokes[left:right] * width + pixel[left:right] - first).astype(np.uint64)
-    factors = np.ascontiguousarray(vector[left:right].T)
+    others, source, factors = _columns(frames, pixel[left:right], stokes[left:right], vector[left:right])
+    width = others.shape[2]
     place, phase, value = np.empty(width), np.ones((9, width)), np.empty((4, width))
     sums = np.empty((size, size, 9, width))
     by_row = sums.reshape(size, size, 3, 3 * width)
@@ -139,17 +151,16 @@ def add_transposed(
 ) -> None:
     """The transpose of `add_panel`, adding to `table`. Rows under the diagonal tile count twice."""
     right, size = left + panel.shape[1], irrep.shape[1]
-    first, width = pixel[left], pixel[right - 1] + 1 - pixel[left]
-    others = np.ascontiguousarray(frames[:, :, first : first + width])
+    others, source, factors = _columns(frames, pixel[left:right], stokes[left:right], vector[left:right])
+    width = others.shape[2]
     place, phase, value = np.empty(width), np.ones((9, width)), np.empty((4, width))
     sums = np.zeros((size, size, 9, width))
+    by_row = sums.reshape(size, size, 3, 3 * width)
     for row in range(left, len(pixel)):
-        line = panel[row - len(pixel)]
         for i, j in np.ndindex(size, size):
-            if weight := vector[row, i] * (1 + (row >= right)):
-                for column in range(left, right):
-                    amount = weight * vector[column, j] * line[column - left]
-                    sums[i, j, 3 * stokes[row] + stokes[column], pixel[column] - first] += amount
+            if vector[row, i]:
+                weight = vector[row, i] * (2.0 if row >= right else 1.0)
+                _scatter(panel[row - len(pixel)], weight, factors[j], by_row[i, j, stokes[row]], source)
         if row + 1 < len(pixel) and pixel[row + 1] == pixel[row]:
             continue
         for g in range(len(irrep)):

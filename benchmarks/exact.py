@@ -1,0 +1,146 @@
+"""The exact TQU likelihood at Nside 64, on one MPI rank for each core. Start-up is not timed.
+
+python benchmarks/exact.py           f_sky 0.07, beside PICSLike (`pip install picslike`)
+python benchmarks/exact.py large     the 25% cap of Farhang et al., and as many pixels with a Galactic cut
+"""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import healpy as hp
+import numpy as np
+from common import CORES, best_time, has_peer
+from scipy.linalg import lapack
+
+from sigmar.manifest.cosmology import Cosmology
+from sigmar.runner.launcher import mpi_program
+from sigmar_core.inference.exact.counting import ModeCounting
+from sigmar_core.inference.exact.interpolation import Axis
+from sigmar_core.inference.exact.model import Likelihood, Noise, PixelModel
+from sigmar_core.inference.exact.scan import on_grid
+from sigmar_core.inference.exact.theory import Theory
+from sigmar_core.jobs.footprint import polarized_foregrounds
+from sigmar_core.physics import harmonics
+from sigmar_core.physics.spectra import camb_spectra
+from sigmar_core.physics.units import ARCMIN, pixel_sigma
+from sigmar_core.sky import footprints
+from sigmar_core.sky.cmb import cmb_map
+
+NSIDE, LMAX, R_TRUE = 64, 256, 0.12
+DEPTHS = np.array([9.5, 13.4, 13.4])  # Spider-like on 7% of the sky, in µK·arcmin
+R_VALUES = np.linspace(0, 0.3, 100)
+
+
+def problem(shape):
+    """The model, the theory and one simulated map."""
+    mask = footprints.cap(NSIDE, 0.25 if shape.startswith("large") else 0.07, 0, -90)
+    if not shape.endswith("cap"):
+        galaxy, count = polarized_foregrounds({"models": ["builtin"], "seed": 0}), mask.sum()
+        level = footprints.contamination(galaxy, NSIDE)
+        if shape == "large cut":  # the cap grows until the cut leaves as many pixels
+            level = harmonics.pixel_vectors(NSIDE)[:, 2] + 9 * ~footprints.faintest(galaxy, NSIDE, 0.75)
+        mask = level.argsort().argsort() < count
+    spectra = camb_spectra(Cosmology(preset="wmap7").resolved().model_dump(exclude={"preset", "r"}), LMAX)
+    theory, beam = Theory(spectra, LMAX, R_TRUE), harmonics.gaussian_beam(50, LMAX)
+    sigma = np.outer(pixel_sigma(DEPTHS, NSIDE), np.ones(mask.sum()))
+    sky = cmb_map(theory(), 0 * spectra.tensor, beam, NSIDE, "TQU", ("benchmark",))[:, mask]
+    model = PixelModel(NSIDE, np.flatnonzero(mask), "TQU", np.tile(beam**2, (4, 1)), Noise(sigma**2), ell_min=0)
+    return model, theory, (sky + sigma * np.random.default_rng(0).normal(size=sky.shape))[None]
+
+
+def on_ranks(shape):
+    from mpi4py import MPI
+
+    world, (model, theory, maps) = MPI.COMM_WORLD, problem(shape)
+
+    def timed(function):
+        world.Barrier()
+        return best_time(function, 1)
+
+    few = Noise(model.noise.variance[:, :9])
+    Likelihood(PixelModel(NSIDE, model.pixels[:9], "TQU", model.window, few, 0)).terms(theory())  # compiles
+    found = {"rows": maps.size}
+    if shape == "large cut":
+        found["build"], matrix = timed(lambda: model.covariance(model.blocks[0], model.table(theory()), world))
+        found["cholesky"], _ = timed(matrix.cholesky)
+        found["point"] = found["build"] + found["cholesky"]
+    else:
+        likelihood = Likelihood(model, maps, team=world)
+        found["point"], (found["log_like"],) = timed(lambda: likelihood(theory()))
+    if not shape.startswith("large"):
+        noise = np.append((DEPTHS * ARCMIN) ** 2, 0)[:, None]
+        counted = ModeCounting(model.window, noise, 0.07, 5, "TQU").line(theory(r=0), theory.derivative("r"), theory())
+        axis = Axis("r", R_VALUES[0], R_VALUES[-1], counted.singular)
+        found["curve"], curve = timed(lambda: on_grid(model, theory, [axis], [R_VALUES], maps, world=world))
+        found["points"] = curve.evaluations
+        found["error"] = max(abs(curve.values[0, k] - likelihood(theory(r=R_VALUES[k]))[0]) for k in (3, 55, 95))
+    found["memory_gb"] = world.allreduce(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+    if world.rank == 0:
+        print(json.dumps(found))
+
+
+def ours(shape):
+    settings = {"OMP_NUM_THREADS": "1", "UCX_TLS": "self,sm", "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
+    command = [mpi_program("mpiexec.gforker"), "-n", str(CORES), sys.executable, "-m", "mpi4py", __file__]
+    found = json.loads(subprocess.check_output([*command, "ranks", shape], env=os.environ | settings))
+    print(f"sigmar, {shape}: {found['rows']} rows, {found['point']:.2f} s a point, {found['memory_gb']:.1f} GB")
+    if "curve" in found:
+        print(f"  100 values of r: {found['curve']:.2f} s, {found['points']} points, error {found['error']:.0e}")
+    return found
+
+
+def picslike(basis):
+    """The seconds of one point, and its ln L."""
+    from picslike import PICSLike
+
+    model, theory, maps = problem("irregular")
+    rings, mask = hp.nest2ring(NSIDE, model.pixels), np.zeros((12 * NSIDE**2, 3))
+    mask[rings] = 1
+    spectra = dict(zip(("TT", "EE", "BB", "TE", "TB", "EB"), [*theory(), *np.zeros((2, LMAX + 1))], strict=True))
+    with tempfile.TemporaryDirectory() as folder:
+        table = np.transpose([np.arange(LMAX + 1), *spectra.values()])
+        np.savetxt(Path(folder, f"theory_r{R_TRUE}.txt"), table, header=" ".join(["ell", *spectra]))
+        settings = {"nside": NSIDE, "lmax": LMAX, "nsims": 1, "feedback": 0, "apply_pixwin": False}
+        settings |= {"root_dir": folder, "root_filename": "theory", "parameters": {"r": [R_TRUE, R_TRUE, 1]}}
+        peer = PICSLike(
+            settings,
+            basis=basis,
+            mask=mask,
+            noise_cov1=np.diag(model.noise.variance.ravel()),
+            cls_data=spectra,
+            beam=np.sqrt(model.window[:3]),
+            maps1=maps[0][:, rings.argsort()].reshape(-1, 1),
+        )
+        compute, peer.compute = peer.compute, lambda: None
+        peer.run()
+    seconds, _ = best_time(compute, 1)
+    return seconds, peer.get_log_likelihood().item()
+
+
+def beside_picslike():
+    irregular, cap = ours("irregular"), ours("cap")
+    if has_peer("picslike"):
+        seconds, log_like = picslike(False)
+        print(f"PICSLike: {seconds:.1f} s a point; its ln L differs by {log_like - irregular['log_like']:.0e}")
+        print(f"  one point: {seconds / irregular['point']:.1f}× as long")
+        for name, found in (("irregular", irregular), ("cap", cap)):
+            print(f"  100 values of r, {name}: {100 * seconds / found['curve']:.0f}× as long")
+
+
+def large():
+    ours("large cap")
+    cut = ours("large cut")
+    matrix = np.full((cut["rows"], cut["rows"]), 0.5, order="F")
+    np.fill_diagonal(matrix, 1)
+    seconds, _ = best_time(lambda: lapack.dpotrf(matrix, lower=1, clean=0, overwrite_a=1), 1)
+    print(f"Cholesky: {cut['cholesky']:.0f} s on {CORES} ranks, {seconds:.0f} s in threaded LAPACK", end="")
+    print(f" ({seconds / cut['cholesky']:.0%} of its rate)")
+
+
+if __name__ == "__main__":
+    {"peer": beside_picslike, "large": large, "ranks": on_ranks}[(sys.argv[1:] or ["peer"])[0]](*sys.argv[2:])

@@ -1,0 +1,24 @@
+# Farhang et al. 2011, Fig. 10: r from EE and from BB.
+format: 1
+name: farhang2011-fig10
+data: {source: ensemble}
+cosmology: {preset: wmap7, r: 0.12}
+instrument:
+  # Table 1's two channels as one, with the mean of their variances, as if it covered the full sky.
+  label: Spider-like
+  bands: [{freq_ghz: 123, depth_t: 36.08, depth_p: 50.75, fwhm_arcmin: 50}]
+survey:
+  nside: 32
+  footprint: {kind: cap, f_sky: 1, galactic_cut: {lat_deg: 14.5}}   # the cut keeps 75% of the sky
+  hold: time
+sky: {foregrounds: []}
+cleaning: {method: none, stokes: TQU}
+inference:
+  method: exact
+  ell_min: patch
+  grid: [r_BB, r_EE]
+sweep:
+  - {survey.nside: [128], survey.footprint.f_sky: [0.007]}
+  - {survey.nside: [64], survey.footprint.f_sky: [0.08]}
+  - {survey.nside: [32], survey.footprint.f_sky: [1]}
+  - instrument: [{label: Planck-like, bands: [{freq_ghz: 121.5, depth_t: 38.73, depth_p: 65.83, fwhm_arcmin: 10, external: true}]}]

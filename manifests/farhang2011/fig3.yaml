@@ -1,0 +1,25 @@
+# Farhang et al. 2011, Fig. 3: the multipoles that r responds to.
+format: 1
+name: farhang2011-fig3
+data: {source: ensemble}
+cosmology: {preset: wmap7, r: 0.12}
+instrument:
+  # Table 1's two channels as one, with the mean of their variances, as if it covered the full sky.
+  label: Spider-like
+  bands: [{freq_ghz: 123, depth_t: 36.08, depth_p: 50.75, fwhm_arcmin: 50}]
+survey:
+  nside: 32
+  footprint: {kind: cap, f_sky: 1, galactic_cut: {lat_deg: 14.5}}   # the cut keeps 75% of the sky
+  hold: time
+sky: {foregrounds: []}
+cleaning: {method: none, stokes: TQU}
+inference:
+  method: exact
+  ell_min: patch
+  grid: []
+sweep:
+  - {survey.nside: [16], survey.footprint.f_sky: [1]}
+  - {survey.nside: [32], survey.footprint.f_sky: [0.25]}
+  - {survey.nside: [64], survey.footprint.f_sky: [0.07]}
+  - {survey.nside: [128], survey.footprint.f_sky: [0.007]}
+  - {survey.nside: [16, 32], survey.footprint.f_sky: [1], instrument: [{preset: cmbpol}]}

@@ -1,0 +1,160 @@
+"""Figures of the exact likelihood. Each draws one run, or several together."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.interpolate import CubicSpline
+
+from sigmar.report.drawing import Plot, finish, literal, panels, sky_map
+from sigmar.report.finished import FinishedRun
+from sigmar.report.sweeps import labelled
+from sigmar_core.inference.exact.posterior import contour_levels
+from sigmar_core.physics.spectra import BB, EE
+
+_MOST_CURVES = 30
+_MOST_COMPARED = 20
+_SYMBOLS = {"tau": "τ", "ns": "n$_s$", "nt": "n$_t$", "r_EE": "r$_{EE}$", "r_BB": "r$_{BB}$"}
+
+Runs = Sequence[tuple[str, FinishedRun]]
+
+
+def _style(number: int) -> dict[str, str]:
+    return {"color": f"C{number % 10}", "linestyle": ("-", "--")[number // 10 % 2]}
+
+
+def _legend(figure: Figure, runs: Runs) -> None:
+    if len(runs) > 1:
+        lines = [figure.axes[0].plot([], [], **_style(number))[0] for number in range(len(runs))]
+        figure.legend(lines, [literal(label[:130]) for label, _ in runs], loc="outside lower center", fontsize=8)
+
+
+def _height(runs: Runs) -> float:
+    return 3.6 + 0.18 * len(runs)
+
+
+def _posteriors(runs: Runs) -> Plot:
+    figure, (axes,) = panels(1, height=_height(runs))
+    widths, reach = [run.row["sigma_r"] for _, run in runs], 0.0
+    for number, (_, run) in enumerate(runs):
+        name = run.manifest["inference"]["grid"][0]
+        grid, curves = run.fits[0].read(name), run.fits[0].read(f"log_like_{name}")
+        r = np.geomspace(1, 1e3, 800) - 1
+        r = max(grid[0], 0) + r / r[-1] * (grid[-1] - max(grid[0], 0))
+        for order, curve in enumerate(curves[: _MOST_CURVES if len(runs) == 1 else 1]):
+            density = np.exp(CubicSpline(grid, curve)(r) - curve[grid >= 0].max())
+            axes.plot(r, density / density.max(), alpha=0.25 if order else 1, **_style(number))
+            reach = max(reach, r[density > 1e-3].max(initial=0))
+    for true in {run.row["r_true"] for _, run in runs}:
+        axes.axvline(true, color="black", linestyle=":")
+    if max(widths) > 10 * min(widths):
+        axes.set_xscale("symlog", linthresh=min(widths))
+    axes.set(xlabel=_SYMBOLS.get(name, name), ylabel="relative probability", xlim=(0, reach), ylim=(0, 1.05))
+    _legend(figure, runs)
+    return finish(figure, "Posterior of r", "The dotted line is the true r. Pale curves are later realizations.")
+
+
+def _contours(runs: Runs) -> Plot:
+    figure, (axes,) = panels(1, height=_height(runs) + 1)
+    names, corners = runs[0][1].manifest["inference"]["grid"], []
+    for number, (_, run) in enumerate(runs):
+        grids, log_like = [run.fits[0].read(name) for name in names], run.fits[0].read("log_like")
+        levels, style = contour_levels(grids, log_like), _style(number)
+        axes.contour(*grids, log_like.T, levels, colors=style["color"], linestyles=style["linestyle"], linewidths=[0.8, 1.6])
+        inside = np.nonzero(log_like > levels[0] - 1)
+        corners += [[grid[end(places)] for grid, places in zip(grids, inside, strict=True)] for end in (min, max)]
+        cosmology = run.manifest["cosmology"]
+        axes.plot(cosmology["r"], cosmology.get(names[1], cosmology["r"]), "k+")
+    low, high = np.min(corners, axis=0), np.max(corners, axis=0)
+    r, caption = np.linspace(0, high[0], 50), "68% and 95% of the probability; + is the input."
+    if names[1] in ("nt", "r_EE"):
+        axes.plot(r, -r / 8 / (1 - r / 16) if names[1] == "nt" else r, color="black", linewidth=0.8)
+        caption += " The black line is the consistency relation."
+    x, y = (_SYMBOLS.get(name, name) for name in names)
+    axes.set(xlabel=x, ylabel=y, xlim=(max(low[0], 0), high[0]), ylim=(low[1], high[1]))
+    _legend(figure, runs)
+    return finish(figure, f"{names[0]} and {names[1]}", caption)
+
+
+def _r_windows(runs: Runs) -> Plot:
+    figure, row = panels(2, height=_height(runs))
+    for axes, spectrum, name in zip(row, (BB, EE), ("BB", "EE"), strict=True):
+        for number, (_, run) in enumerate(runs):
+            window = run.fits[0].read("r_window")[spectrum, 2:]
+            axes.loglog(np.arange(len(window)) + 2, np.abs(window), **_style(number))
+        axes.set(xlabel="ℓ", ylabel=f"|δr| for δC$_ℓ$/C$_ℓ$ = 1 in {name}")
+        axes.set_ylim(1e-5 * axes.dataLim.ymax, 2 * axes.dataLim.ymax)
+    _legend(figure, runs)
+    return finish(figure, "Window of r", "How r responds to each multipole: r times W of Farhang et al. §3.3.")
+
+
+def _leakage(runs: Runs) -> Plot:
+    figure, grid = panels(2, 2, height=_height(runs) / 1.5)
+    for number, (_, run) in enumerate(runs):
+        attrs, windows = run.fits[0].layouts["leakage"].attrs, run.fits[0].read("leakage")
+        ell = np.arange(run.manifest["inference"]["ell_min"], min(2 * attrs["ell"] + 1, windows.shape[1]))
+        for axes, name, window in zip(grid, attrs["spectra"], windows, strict=True):
+            axes.plot(ell, window[ell], **_style(number))
+            axes.set(xlabel="ℓ", ylabel=name)
+    _legend(figure, runs)
+    caption = f"The fractional change in each estimated C_ℓ for a fractional change at ℓ = {attrs['ell']}."
+    return finish(figure, "E/B leakage", caption)
+
+
+def _bandpowers(run: FinishedRun) -> Plot:
+    fit = run.fits[0]
+    attrs, values = fit.layouts["qml_bandpowers"].attrs, fit.read("qml_bandpowers")
+    edges, errors = np.array(attrs["edges"]) - 0.5, np.sqrt(np.diag(fit.read("qml_covariance")))
+    figure, row = panels(len(values))
+    columns = row, attrs["spectra"], values, errors.reshape(values.shape), fit.read("qml_input")
+    for axes, name, measured, error, true in zip(*columns, strict=True):
+        axes.stairs(true, edges, baseline=None, label="input")
+        axes.errorbar((edges[1:] + edges[:-1]) / 2, measured, error, fmt="ko", markersize=3, label="most likely")
+        axes.set(xlabel="ℓ", ylabel=f"{name}: ℓ(ℓ+1)C$_ℓ$/2π [µK²]")
+        axes.legend(fontsize=8)
+    return finish(figure, "Bandpowers", "From the quadratic iteration, with Fisher errors.")
+
+
+def _maps(run: FinishedRun) -> Iterator[Plot]:
+    if (wiener := run.product("wiener")) and (footprint := run.product("footprint")):
+        figure, row = panels(2)
+        for axes, field in zip(row, "eb", strict=True):
+            values = wiener.read(f"wiener_{field}")
+            sky_map(axes, values, f"{field.upper()} [µK]", footprint.read("mask"))
+            axes.images[0].set_clim(np.abs(values).max() * np.array([-0.7, 0.7]))
+        yield finish(figure, "Wiener-filtered E and B", "The mean fields, given the first realization.")
+    if patches := run.product("patches"):
+        ratio, attrs = patches.read("tensor_contrast"), patches.layouts["tensor_contrast"].attrs
+        figure, (axes,) = panels(1)
+        sky_map(axes, ratio, "σ of tensors over σ of foregrounds", ratio > 1 if ratio.max() > 1 else None, cmap="viridis")
+        centres = ", ".join(f"({lon:.0f}°, {lat:.0f}°)" for lon, lat in attrs["centres_deg"]) or "none"
+        caption = f"Clean discs of radius {attrs['radius_deg']:g}° that do not overlap, as (l, b): {centres}."
+        yield finish(figure, "r-clean patches", caption)
+
+
+_FIGURES: dict[str, Callable[[Runs], Plot]] = {
+    "log_like_r": _posteriors,
+    "log_like_r_BB": _posteriors,
+    **dict.fromkeys(("tau", "ns", "nt", "r_EE"), _contours),
+    "r_window": _r_windows,
+    "leakage": _leakage,
+}
+
+
+def plots(run: FinishedRun) -> Iterator[Plot]:
+    stored = run.fits[0].layouts
+    yield from (draw([("", run)]) for name, draw in _FIGURES.items() if name in stored)
+    if "qml_bandpowers" in stored:
+        yield _bandpowers(run)
+    yield from _maps(run)
+
+
+def comparisons(runs: Sequence[FinishedRun]) -> Iterator[Plot]:
+    """The runs of a small sweep on common axes, apart for each true r."""
+    if len(runs) > 2 * _MOST_COMPARED:
+        return
+    for name, draw in _FIGURES.items():
+        for true in sorted({run.row["r_true"] for run in runs}):
+            alike = [run for run in runs if run.row["r_true"] == true and name in run.fits[0].layouts]
+            if 1 < len(alike) <= _MOST_COMPARED:
+                yield draw(list(zip(labelled([run.row for run in alike]), alike, strict=True)))

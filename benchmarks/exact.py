@@ -49,7 +49,9 @@ def problem(shape):
     theory, beam = Theory(spectra, LMAX, R_TRUE), harmonics.gaussian_beam(50, LMAX)
     sigma = np.outer(pixel_sigma(DEPTHS, NSIDE), np.ones(mask.sum()))
     sky = cmb_map(theory(), 0 * spectra.tensor, beam, NSIDE, "TQU", ("benchmark",))[:, mask]
-    model = PixelModel(NSIDE, np.flatnonzero(mask), "TQU", np.tile(beam**2, (4, 1)), Noise(sigma**2), ell_min=0)
+    model = PixelModel(
+        NSIDE, np.flatnonzero(mask), "TQU", np.tile(beam**2, (4, 1)), Noise(sigma**2), ell_min=0
+    )
     return model, theory, (sky + sigma * np.random.default_rng(0).normal(size=sky.shape))[None]
 
 
@@ -66,7 +68,9 @@ def on_ranks(shape):
     Likelihood(PixelModel(NSIDE, model.pixels[:9], "TQU", model.window, few, 0)).terms(theory())  # compiles
     found = {"rows": maps.size}
     if shape == "large cut":
-        found["build"], matrix = timed(lambda: model.covariance(model.blocks[0], model.table(theory()), world))
+        found["build"], matrix = timed(
+            lambda: model.covariance(model.blocks[0], model.table(theory()), world)
+        )
         found["cholesky"], _ = timed(matrix.cholesky)
         found["point"] = found["build"] + found["cholesky"]
     else:
@@ -74,11 +78,15 @@ def on_ranks(shape):
         found["point"], (found["log_like"],) = timed(lambda: likelihood(theory()))
     if not shape.startswith("large"):
         noise = np.append((DEPTHS * ARCMIN) ** 2, 0)[:, None]
-        counted = ModeCounting(model.window, noise, 0.07, 5, "TQU").line(theory(r=0), theory.derivative("r"), theory())
+        counted = ModeCounting(model.window, noise, 0.07, 5, "TQU").line(
+            theory(r=0), theory.derivative("r"), theory()
+        )
         axis = Axis("r", R_VALUES[0], R_VALUES[-1], counted.singular)
         found["curve"], curve = timed(lambda: on_grid(model, theory, [axis], [R_VALUES], maps, world=world))
         found["points"] = curve.evaluations
-        found["error"] = max(abs(curve.values[0, k] - likelihood(theory(r=R_VALUES[k]))[0]) for k in (3, 55, 95))
+        found["error"] = max(
+            abs(curve.values[0, k] - likelihood(theory(r=R_VALUES[k]))[0]) for k in (3, 55, 95)
+        )
     found["memory_gb"] = world.allreduce(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
     if world.rank == 0:
         print(json.dumps(found))
@@ -88,20 +96,26 @@ def ours(shape):
     settings = {"OMP_NUM_THREADS": "1", "UCX_TLS": "self,sm", "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
     command = [mpi_program("mpiexec.gforker"), "-n", str(CORES), sys.executable, "-m", "mpi4py", __file__]
     found = json.loads(subprocess.check_output([*command, "ranks", shape], env=os.environ | settings))
-    print(f"sigmar, {shape}: {found['rows']} rows, {found['point']:.2f} s a point, {found['memory_gb']:.1f} GB")
+    print(
+        f"sigmar, {shape}: {found['rows']} rows, {found['point']:.2f} s a point, {found['memory_gb']:.1f} GB"
+    )
     if "curve" in found:
-        print(f"  100 values of r: {found['curve']:.2f} s, {found['points']} points, error {found['error']:.0e}")
+        print(
+            f"  100 values of r: {found['curve']:.2f} s, {found['points']} points, error {found['error']:.0e}"
+        )
     return found
 
 
-def picslike(basis):
-    """The seconds of one point, and its ln L."""
+def picslike(count=None):
+    """The seconds of one point with its default settings, and its ln L, on the first `count` pixels."""
     from picslike import PICSLike
 
     model, theory, maps = problem("irregular")
-    rings, mask = hp.nest2ring(NSIDE, model.pixels), np.zeros((12 * NSIDE**2, 3))
+    rings, mask = hp.nest2ring(NSIDE, model.pixels[:count]), np.zeros((12 * NSIDE**2, 3))
     mask[rings] = 1
-    spectra = dict(zip(("TT", "EE", "BB", "TE", "TB", "EB"), [*theory(), *np.zeros((2, LMAX + 1))], strict=True))
+    spectra = dict(
+        zip(("TT", "EE", "BB", "TE", "TB", "EB"), [*theory(), *np.zeros((2, LMAX + 1))], strict=True)
+    )
     with tempfile.TemporaryDirectory() as folder:
         table = np.transpose([np.arange(LMAX + 1), *spectra.values()])
         np.savetxt(Path(folder, f"theory_r{R_TRUE}.txt"), table, header=" ".join(["ell", *spectra]))
@@ -109,9 +123,8 @@ def picslike(basis):
         settings |= {"root_dir": folder, "root_filename": "theory", "parameters": {"r": [R_TRUE, R_TRUE, 1]}}
         peer = PICSLike(
             settings,
-            basis=basis,
             mask=mask,
-            noise_cov1=np.diag(model.noise.variance.ravel()),
+            noise_cov1=np.diag(model.noise.variance[:, :count].ravel()),
             cls_data=spectra,
             beam=np.sqrt(model.window[:3]),
             maps1=maps[0][:, rings.argsort()].reshape(-1, 1),
@@ -125,8 +138,11 @@ def picslike(basis):
 def beside_picslike():
     irregular, cap = ours("irregular"), ours("cap")
     if has_peer("picslike"):
-        seconds, log_like = picslike(False)
-        print(f"PICSLike: {seconds:.1f} s a point; its ln L differs by {log_like - irregular['log_like']:.0e}")
+        picslike(30)  # compiles
+        seconds, log_like = picslike()
+        print(
+            f"PICSLike: {seconds:.1f} s a point; its ln L differs by {log_like - irregular['log_like']:.0e}"
+        )
         print(f"  one point: {seconds / irregular['point']:.1f}× as long")
         for name, found in (("irregular", irregular), ("cap", cap)):
             print(f"  100 values of r, {name}: {100 * seconds / found['curve']:.0f}× as long")

@@ -47,7 +47,7 @@ def run(context: Context) -> Facts:
     }
     for name, values in windows.items():
         context.output.put(name, values, ("spectrum", "ell"), **labels[name])
-    details = {}
+    details: dict[str, float] = {}
     for space, matrix in matrices.items():
         context.output.put(f"fisher_{space}", matrix, ("parameter", "other_parameter"), parameters=names)
         details |= _errors(space, matrix, names, params["priors"])

@@ -47,7 +47,7 @@ def run(context: Context) -> Facts:
         for number in range(count)
     ]
     facts: Facts = {
-        "a_lens": params["a_lens"],
+        "a_lens": inputs["likelihood"].facts["lensing_residual"],
         "inexact": surface.error > len(surfaces) * TOLERANCE[len(names)],
     }
     facts["at_edge"] = any(np.isclose(fit["r_hat"], surface.grids[0][0]) and fit["r_hat"] < 0 for fit in each)

@@ -14,6 +14,7 @@ from sigmar_core.inference.exact.theory import Theory, Variation
 from sigmar_core.jobs.execute import Context
 from sigmar_core.jobs.spectra import read_spectra
 from sigmar_core.physics.noise import Bands
+from sigmar_core.sky.noise import correlated_variance
 
 _STRIP = 256  # rows of a noise matrix that are checked at a time
 
@@ -52,9 +53,18 @@ class Experiment:
         self.hits = footprint.read("hits")[self.pixels] if weighted else np.ones(len(self.pixels))
         # Observing for longer is the same as scaling the hits.
         self.hits = self.hits * params["observations"]
-        bands, lmax = Bands.from_settings(params["bands"], params["depth_unit"]), params["ell_max"]
-        # Simulated maps sample the sky at pixel centres, and average the bands with fixed weights.
-        self.combined = combine_bands(bands, lmax, self.nside if self.ensemble else None, self.ensemble)
+        bands, lmax = Bands.from_settings(**params["instrument"]), params["ell_max"]
+        if self.ensemble:
+            self.combined = combine_bands(bands, lmax, self.nside)
+        else:  # simulated maps sample the sky at pixel centres, and weigh each band by its overall variance
+            variances = 1 + correlated_variance(bands.colour(lmax) - 1, self.nside)
+            self.combined = combine_bands(bands, lmax, None, variances)
+        numbered = {
+            int(role[8:] or 0): each for role, each in context.inputs.items() if role.startswith("cleaned")
+        }
+        self._cleaned = [numbered[number] for number in sorted(numbered)]
+        # Remapped skies know their lensing power better than the share that was asked for.
+        lensing = (self._cleaned or [context.inputs["delensing"]])[0].facts["lensing_residual"]
         variations = {
             name: Variation(
                 each["fiducial"],
@@ -67,7 +77,7 @@ class Experiment:
             read_spectra(context.inputs["spectra"]),
             lmax,
             params["r"],
-            params["lensing_residual"],
+            lensing,
             params["ell_min"],
             params["foreground_residual"] * foreground_spectra(bands, lmax),
             variations,
@@ -96,7 +106,7 @@ class Experiment:
 
     def maps(self, name: str = "cmb", most: int | None = None) -> Array | None:
         """The mean of the splits of each realization, (realization, stokes, pixel), if there are any."""
-        products = [product for role, product in self.context.inputs.items() if role.startswith("cleaned")]
+        products = self._cleaned
         if not products or name not in products[0].layouts:
             return None
         return np.array(

@@ -27,6 +27,7 @@ def run(context: Context) -> Facts:
     context.output.declare("maps", layout)
 
     cmb, foregrounds = context.inputs["cmb"].read("maps"), context.inputs.get("foregrounds")
+    hits = context.inputs["footprint"].read("hits") if "footprint" in context.inputs else None
     freqs = described["freq_ghz"]
     for band, freq in enumerate(freqs):
         sky = cmb + foregrounds.read("maps", (band,)) if foregrounds else cmb
@@ -36,6 +37,8 @@ def run(context: Context) -> Facts:
             maps = white_noise(sigma[band], nside, stokes, name)
             if bands.ell_knee[band]:
                 maps += correlated_noise(sigma[band], excess[band], nside, stokes, name)
+            if hits is not None:
+                maps[:, hits > 0] /= np.sqrt(hits[hits > 0])
             maps += sky
             context.output.write("maps", maps, (split, band))
     return {}

@@ -35,9 +35,18 @@ def _error_of_mean(facts: Facts, name: str, predicted: str) -> float | None:
     return max(_scatter(facts, name) or 0.0, _mean(facts, predicted) or 0.0) / math.sqrt(len(facts))
 
 
+def realization_facts(fits: Sequence[Marker]) -> list[dict[str, Any]]:
+    """The facts of each realization. One fit may serve a batch, and then lists what differs among them."""
+    return [
+        {**facts, **own, "details": facts["details"] | own.get("details", {})}
+        for facts in {fit["key"]: fit["facts"] for fit in fits}.values()
+        for own in facts.get("realizations", [{}])
+    ]
+
+
 def summarize(settings: Settings, fits: Sequence[Marker], wall_s: float) -> dict[str, Any]:
     """A fact that the method does not give is None in the row."""
-    facts = [fit["facts"] for fit in fits]
+    facts = realization_facts(fits)
     row: dict[str, Any] = {name: _mean(facts, name) for name in _MEANS}
     row |= {
         "realizations": len(fits),
@@ -48,10 +57,13 @@ def summarize(settings: Settings, fits: Sequence[Marker], wall_s: float) -> dict
         "bias_foreground_err": _error_of_mean(facts, "bias_foreground", "bias_foreground_err"),
         "details": {name: _mean([each["details"] for each in facts], name) for name in facts[0]["details"]},
     }
+    if not settings.has_maps:
+        row["bias"] = row["bias_err"] = None
 
-    template_nside = facts[0].get("template_nside")
+    template_nside = facts[0].get("template_nside") or 0
     coarse = bool(template_nside) and 2 * template_nside < (settings.inference.ell_max or 0)
     row["idealizations"] = [*settings.idealizations(), *["coarse_templates"] * coarse]
+    row["idealizations"] += [name for name in ("inexact", "at_edge") if _mean(facts, name)]
 
     row["stage_seconds"] = dict.fromkeys(("simulate", "clean", "infer"), 0.0)
     for stage, seconds in {key: spent for fit in fits for key, spent in fit["lineage"].items()}.values():

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from sigmar.plan.graph import Graph
 
 MAX_ELL_MIN = 64  # the modes below it are held as columns
-_GRIDS = ([], ["r"], ["r", "tau"], ["r", "ns"], ["r", "nt"], ["r_BB", "r_EE"])
+_GRIDS: tuple[list[str], ...] = ([], ["r"], ["r", "tau"], ["r", "ns"], ["r", "nt"], ["r_BB", "r_EE"])
 _LIMITS = {"tau": (0.01, 0.4), "ns": (0.5, 1.5), "nt": (-3.0, 3.0), "r_EE": (0.0, 100.0)}
 _FisherName = Literal["r", "tau", "ns", "nt", "H0", "ombh2", "omch2", "a_lens"]
 
@@ -90,6 +90,8 @@ class Other(Section):
 class Exact(Inference):
     """The likelihood of the pixels themselves, with no separation into E and B (Farhang et al. 2011)."""
 
+    weighs_hits = True
+
     method: Literal["exact"]
     ell_min: EllMin = Field(  # type: ignore[assignment]
         description="Lower multipoles are projected out. 2 keeps all; `patch` drops those larger than a patch."
@@ -124,7 +126,12 @@ class Exact(Inference):
         if self.clean_patches:
             check_templates("inference.clean_patches.foregrounds", self.clean_patches.foregrounds)
         ell_min, ell_max = self._multipoles(run)
-        changes = {"ell_min": ell_min, "ell_max": ell_max, "grid": grid, "bounds": self._bounds(run, grid)}
+        changes: dict[str, Any] = {
+            "ell_min": ell_min,
+            "ell_max": ell_max,
+            "grid": grid,
+            "bounds": self._bounds(run, grid),
+        }
         changes |= {"fisher": self.fisher or (None if grid else Fisher())}
         done = self.model_copy(update=changes)
         done._check_extras(run)
@@ -211,7 +218,12 @@ class Exact(Inference):
 
     def alone(self, run: "Settings", other: Other) -> "Settings":
         """The run of another experiment by itself."""
-        own = {"ell_min": other.ell_min, "ell_max": other.ell_max, "joint": [], "noise_covariance": None}
+        own: dict[str, Any] = {
+            "ell_min": other.ell_min,
+            "ell_max": other.ell_max,
+            "joint": [],
+            "noise_covariance": None,
+        }
         inference = self.model_copy(update=own)
         return run.model_copy(
             update={"instrument": other.instrument, "survey": other.survey, "inference": inference}
@@ -232,6 +244,9 @@ class Exact(Inference):
         assert self.ell_max
         return self.ell_max
 
+    def uses_maps(self, run: "Settings") -> bool:
+        return run.data.source != "ensemble"
+
     def task(self, graph: "Graph", realization: int) -> Task:
         return exact_tasks.fit(self, graph, realization)
 
@@ -240,4 +255,4 @@ class Exact(Inference):
         return max(exact_tasks.Size(self, each, nside / run.survey.nside).spread_memory for each in runs)
 
     def idealizations(self) -> list[str]:
-        return ["fixed_lensing", *["mode_counting"] * (self.space == "ell"), *["joint"] * bool(self.joint)]
+        return ["fixed_lensing", *["ell_space"] * (self.space == "ell"), *["joint"] * bool(self.joint)]

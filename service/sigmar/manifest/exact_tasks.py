@@ -107,7 +107,7 @@ def _task(
     """A job on one experiment. `varied` gives the bounds, or None for a derivative, of each free parameter."""
     run = graph.settings
     ensemble = run.data.source == "ensemble"
-    inputs, variations = {role: str(graph.key(role)) for role in ("spectra", "footprint")}, {}
+    inputs, variations = {role: str(graph.key(role)) for role in ("spectra", "footprint", "delensing")}, {}
     for name, bounds in varied.items():
         if name not in ("r", "r_BB", "r_EE", "a_lens"):  # in which the spectra are linear
             variations[name] = {
@@ -117,10 +117,11 @@ def _task(
             for number, value in enumerate(variations[name]["values"]):
                 changed = run.model_copy(update={"cosmology": run.cosmology.model_copy(update={name: value})})
                 inputs[f"spectra_{name}_{number}"] = str(graph.variant(changed).key("spectra"))
-    for number in () if ensemble else realizations:
+    # The first comes last, so that the roles upstream of it are the ones that a run records.
+    for number in () if ensemble else (*realizations[1:], *realizations[:1]):
         inputs[f"cleaned_{number}" if number else "cleaned"] = str(graph.key("cleaned", number))
     params = {
-        **run.instrument.model_dump(include={"bands", "depth_unit"}),
+        "instrument": run.instrument.for_jobs(),
         **run.inference.model_dump(
             include={"ell_min", "ell_max", "space", "foreground_residual", "noise_covariance"}
         ),
@@ -129,7 +130,6 @@ def _task(
         "observations": run.survey.splits if run.survey.full_depth_splits else 1,
         "ensemble": ensemble,
         "r": run.cosmology.r,
-        "lensing_residual": run.sky.lensing_residual,
         "variations": variations,
         **own,
     }
@@ -182,7 +182,6 @@ def fit(method: "Exact", graph: "Graph", realization: int) -> Task:
         "grid": method.grid,
         "count": len(batch),
         "r": run.cosmology.r,
-        "a_lens": run.sky.lensing_residual,
         "baseline_sigma_95": method.baseline_sigma_95,
         "fisher_error": f"sigma_r_{method.space}_{len(method.fisher.parameters)}" if method.fisher else None,
     }

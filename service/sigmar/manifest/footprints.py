@@ -72,6 +72,11 @@ class Footprint(Section):
         return min(self.sky_share, self.galactic_cut.kept_share if self.galactic_cut else 1)
 
     @property
+    def cut_is_known(self) -> bool:
+        """Whether `analysed_share` is exact."""
+        return not self.galactic_cut or self.sky_share == 1
+
+    @property
     def symmetries(self) -> int:
         """How many of the turns and mirrors of HEALPix are sure to leave it as it is: 1, 8 or 16."""
         return 1
@@ -236,7 +241,7 @@ class FromFile(Footprint):
         if self.frame is None and (has_foregrounds or self.galactic_cut):
             raise Problem(
                 "survey.footprint.frame",
-                "the file's header has no COORDSYS, and the Galaxy must be placed; give galactic, equatorial or ecliptic",
+                "the header has no COORDSYS to place the Galaxy by; give galactic, equatorial or ecliptic",
             )
 
 

@@ -26,7 +26,7 @@ class Coverage:
 
 
 def _header(file: io.BufferedIOBase) -> dict[str, str]:
-    cards = {}
+    cards: dict[str, str] = {}
     for _ in range(_MOST_HEADER_BLOCKS):
         block = file.read(_BLOCK).decode("ascii")
         for card in (block[start : start + _CARD] for start in range(0, _BLOCK, _CARD)):

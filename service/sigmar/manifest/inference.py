@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from sigmar.manifest.method import RANK_MEMORY, Method
+from sigmar.manifest.exact import Exact
+from sigmar.manifest.method import RANK_MEMORY, Inference
 from sigmar.manifest.section import Problem, one_of
 from sigmar.manifest.survey import FULL_SKY_DEG2
 from sigmar_core.jobs.task import Cost, Job
@@ -22,16 +23,6 @@ def _check_beam(fwhm_arcmin: float, ell: int, key: str) -> None:
     if (ell * width) ** 2 > _MAX_BEAM_SUPPRESSION:
         reach = int(math.sqrt(_MAX_BEAM_SUPPRESSION) / width)
         raise Problem(f"inference.{key}", f"the beam leaves no signal at {ell}; use {reach} or less")
-
-
-class Inference(Method):
-    ell_min: int = Field(ge=2, description="The lowest multipole used. Low values flatter a forecast.")
-    ell_max: int | None = Field(None, ge=3, description="The highest; 300 or 2·nside by default.")
-    fit_a_lens: bool = Field(True, description="If false, A_L is fixed at `sky.lensing_residual`.")
-
-    def band_limit(self, run: "Settings") -> int:
-        """The highest multipole that the method looks at."""
-        raise NotImplementedError
 
 
 class Bandpowers(Inference):
@@ -112,6 +103,11 @@ class Fisher(Inference):
         if ell_max <= self.ell_min:
             raise Problem("inference.ell_min", f"must be below ell_max, which is {ell_max}")
         _check_beam(min(band.fwhm_arcmin for band in run.instrument.bands), self.ell_min, "ell_min")
+        if not run.survey.footprint.cut_is_known:
+            raise Problem(
+                "survey.footprint.galactic_cut",
+                "leaves an area that only a map can tell; remove it, and give the area that is left",
+            )
         if run.realizations > 1:
             raise Problem("realizations", "a Fisher forecast draws no skies; remove it")
         return self.model_copy(update={"ell_max": ell_max})
@@ -120,7 +116,7 @@ class Fisher(Inference):
         return {
             **self.model_dump(),
             "r": run.cosmology.r,
-            "f_sky": run.survey.footprint.sky_share,
+            "f_sky": run.survey.footprint.analysed_share,
             "instrument": run.instrument.for_jobs(),
             "cleaning": run.cleaning.forecast(run),
             "foregrounds": bool(run.sky.foregrounds),
@@ -133,4 +129,4 @@ class Fisher(Inference):
         return ["mode_counting"]
 
 
-AnyInference = Annotated[Inference, one_of("method", Bandpowers, Fisher)]
+AnyInference = Annotated[Inference, one_of("method", Bandpowers, Fisher, Exact)]

@@ -16,6 +16,13 @@ _PRESETS = {
     "alonso_s4": (3.0, {30: 29, 40: 29, 85: 4.7, 95: 3.7, 145: 3.5, 155: 3.4, 215: 5.2, 270: 4.5}),
 }
 _PLANCK_GHZ = 353
+# Farhang Table 1: the wider beam, and each band's ΔT in T and in Q or U, in nK_CMB over the whole observation.
+_FARHANG_PRESETS = {
+    "spider_like": (50.0, {96: (3.2, 4.5), 150: (2.7, 3.8)}),
+    "planck_like": (10.0, {100: (3.8, 6.1), 143: (2.4, 4.6)}),
+    "cmbpol": (8.0, {100: (0.18, 0.26), 150: (0.19, 0.27)}),
+}
+_NK_TO_DEPTH = 1e-3 * math.sqrt(4 * math.pi) * 10800 / math.pi  # on the full sky, N_ℓ = 4π ΔT²
 
 
 class Band(Section):
@@ -33,7 +40,8 @@ class Band(Section):
 class Instrument(Section):
     """Either a preset or a list of bands."""
 
-    preset: Literal["alonso_s3", "alonso_s4"] | None = None
+    preset: Literal["alonso_s3", "alonso_s4", "spider_like", "planck_like", "cmbpol"] | None = None
+    label: str | None = Field(None, max_length=60, description="What tables and legends call it in a sweep.")
     bands: list[Band] = Field([], max_length=MAX_BANDS)
     depth_unit: Literal["uK_CMB", "uK_RJ"] = Field("uK_CMB", description="Of the depths in `bands`.")
     ell_knee: float | None = Field(None, ge=0, le=10_000, description="For every band that gives none.")
@@ -46,7 +54,11 @@ class Instrument(Section):
             raise Problem("", "give either `preset` or `bands`, and not both")
         if self.preset and "depth_unit" in self.model_fields_set:
             raise Problem("depth_unit", "applies only to `bands`; remove it")
-        freqs = list(_PRESETS[self.preset][1]) if self.preset else [band.freq_ghz for band in self.bands]
+        freqs = (
+            list((_PRESETS | _FARHANG_PRESETS)[self.preset][1])
+            if self.preset
+            else [band.freq_ghz for band in self.bands]
+        )
         if not set(self.without_ghz) < set(freqs):
             raise Problem("without_ghz", f"must list some, and not all, of {freqs}")
         return self
@@ -65,13 +77,24 @@ class Instrument(Section):
         return self.model_dump(include={"bands", "depth_unit"})
 
     @property
+    def is_satellite(self) -> bool:
+        """Such a preset scans the whole sky, whatever part of it is analysed."""
+        return self.preset in ("planck_like", "cmbpol")
+
+    @property
     def fwhm_arcmin(self) -> float:
         return self.bands[0].fwhm_arcmin
 
     def resolved(self, area_ratio: float) -> Self:
         """Explicit bands, with the same observing time spread over `area_ratio` times the area."""
         bands = self.bands
-        if self.preset:
+        if self.preset in _FARHANG_PRESETS:
+            fwhm, channels = _FARHANG_PRESETS[self.preset]
+            bands = [
+                Band(freq_ghz=freq, depth_t=_NK_TO_DEPTH * t, depth_p=_NK_TO_DEPTH * p, fwhm_arcmin=fwhm)
+                for freq, (t, p) in channels.items()
+            ]
+        elif self.preset:
             fwhm, table = _PRESETS[self.preset]
             bands = [
                 Band(
@@ -91,4 +114,4 @@ class Instrument(Section):
             }
             knee = {key: value for key, value in shared.items() if key not in band.model_fields_set}
             scaled.append(band.model_copy(update=depths | knee))
-        return type(self)(bands=scaled, depth_unit="uK_RJ" if self.preset else self.depth_unit)
+        return type(self)(bands=scaled, depth_unit="uK_RJ" if self.preset in _PRESETS else self.depth_unit)

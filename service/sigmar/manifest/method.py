@@ -2,11 +2,14 @@
 
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from pydantic import Field
+
 from sigmar.manifest.section import Section
-from sigmar_core.jobs.task import Cost, Job
+from sigmar_core.jobs.task import Cost, Job, Task
 
 if TYPE_CHECKING:
     from sigmar.manifest.settings import Settings
+    from sigmar.plan.graph import Graph
 
 RANK_MEMORY = 250e6  # an idle rank, with its libraries loaded
 
@@ -28,3 +31,26 @@ class Method(Section):
 
     def idealizations(self) -> list[str]:
         return []
+
+
+class Inference(Method):
+    weighs_hits: ClassVar[bool] = False
+
+    ell_min: int = Field(ge=2, description="The lowest multipole used. Low values flatter a forecast.")
+    ell_max: int | None = Field(None, ge=3, description="The highest; 300 or 2·nside by default.")
+    fit_a_lens: bool = Field(True, description="If false, A_L is fixed at `sky.lensing_residual`.")
+
+    def band_limit(self, run: "Settings") -> int:
+        """The highest multipole that the method looks at."""
+        raise NotImplementedError
+
+    def uses_maps(self, run: "Settings") -> bool:
+        return "cleaned" in self.needs
+
+    def task(self, graph: "Graph", realization: int) -> Task | None:
+        """The fit, if it takes more than one job on `needs`."""
+        return None
+
+    def spread_memory(self, run: "Settings", nside: int) -> float:
+        """The bytes that the ranks would hold between them at this Nside, on top of each one's own."""
+        return 0.0

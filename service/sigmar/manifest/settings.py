@@ -17,7 +17,9 @@ MAX_REALIZATIONS = 10_000
 
 
 class Data(Section):
-    source: Literal["simulated"] = "simulated"
+    source: Literal["simulated", "ensemble"] = Field(
+        "simulated", description="`ensemble` is the average over all skies, and makes no maps."
+    )
 
 
 class Settings(Section):
@@ -58,7 +60,7 @@ class Settings(Section):
 
     @property
     def has_maps(self) -> bool:
-        return "cleaned" in self.inference.needs
+        return self.inference.uses_maps(self)
 
     @property
     def map_values(self) -> int:
@@ -75,8 +77,11 @@ class Settings(Section):
         When the area is swept, `reference_f_sky` is the area that the depths as written belong to.
         """
         footprint, preset = self.survey.footprint, self.instrument.preset
-        reference = reference_f_sky or footprint.sky_share
-        spread_over = reference if self.survey.hold == "depth" else footprint.sky_share
+        self._check_data()
+        reference = reference_f_sky or footprint.time_share
+        spread_over = reference if self.survey.hold == "depth" else footprint.time_share
+        if self.instrument.is_satellite and self.survey.hold != "time":
+            spread_over = 1.0
         if isinstance(footprint, Cleanest):
             models = footprint.foregrounds or self.sky.foregrounds or ["builtin"]
             footprint = footprint.model_copy(update={"foregrounds": models})
@@ -92,6 +97,21 @@ class Settings(Section):
         return run.model_copy(
             update={"cleaning": run.cleaning.resolved(run), "inference": run.inference.resolved(run)}
         )
+
+    def _check_data(self) -> None:
+        self.survey.footprint.check(bool(self.sky.foregrounds) and self.has_maps)
+        if self.survey.footprint.uneven and not self.inference.weighs_hits:
+            raise Problem(
+                "survey.footprint.values",
+                "the file holds uneven hits, which only `inference.method: exact` weighs; "
+                "`values: mask` gives every observed pixel the same depth",
+            )
+        if self.data.source == "ensemble" and self.has_maps:
+            raise Problem(
+                "data.source", "this method needs maps; use `simulated`, or `inference.method: exact`"
+            )
+        if self.data.source == "ensemble" and self.realizations > 1:
+            raise Problem("realizations", "the ensemble average draws no skies; remove it")
 
     def content(self) -> dict[str, Any]:
         """All that decides the result, as a manifest."""

@@ -1,17 +1,20 @@
 """The tasks behind one run. Each product that a method may list in `needs` is a method of `Graph`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from sigmar.manifest.instrument import Band, Instrument
 from sigmar.manifest.method import Method
+from sigmar.manifest.ranking import sky_params
 from sigmar.manifest.resolve import Run
+from sigmar.manifest.settings import Settings
 from sigmar.manifest.survey import Cleanest
 from sigmar_core.jobs.task import Cost, Job, Task
 
 _SPECTRA = Job("spectra", 1, "simulate", libraries=("camb",))
 _FOREGROUNDS = Job("foregrounds", 1, "simulate", lifetime="cache", libraries=("numpy", "ducc0", "pysm3"))
-_FOOTPRINT = Job("footprint", 1, "simulate", libraries=("numpy", "ducc0", "pysm3"))
+_FOOTPRINT = Job("footprint", 2, "simulate", libraries=("numpy", "ducc0", "pysm3"))
 _DELENSING = Job("delensing", 1, "simulate", place="inline")
 _CMB = Job("cmb", 1, "simulate", lifetime="transient", libraries=("numpy", "ducc0"))
 _OBSERVATION = Job("observation", 1, "simulate", lifetime="transient", libraries=("numpy", "ducc0"))
@@ -37,6 +40,10 @@ class Graph:
             task = build(realization)
             self._keys[slot] = self.tasks.setdefault(task.key, task).key if task else None
         return self._keys[slot]
+
+    def variant(self, settings: Settings) -> "Graph":
+        """The graph of this run with other settings, which adds to the same tasks."""
+        return Graph(replace(self.run, settings=settings), self.tasks)
 
     def _task(
         self, job: Job, params: dict[str, Any], cost: Cost, needs: tuple[str, ...] = (), realization: int = 0
@@ -125,6 +132,8 @@ class Graph:
         params |= {"f_sky": footprint.sky_share, "nside": self.nside}
         if isinstance(footprint, Cleanest):
             params["sky"] = self._sky(footprint.foregrounds or [])
+        if (cut := footprint.galactic_cut) and cut.keep:
+            params["galactic_cut"]["sky"] = sky_params(cut.foregrounds, self.settings.sky.galaxy_seed)
         return self._task(_FOOTPRINT, params, Cost(1 + 1e-6 * npix, _ACTOR_MEMORY + 200 * npix, npix))
 
     def _coupling(self, _: int) -> Task:
@@ -148,10 +157,12 @@ class Graph:
         transforms = settings.survey.splits * sum(band.ell_knee > 0 for band in settings.instrument.bands)
         seconds = transforms * self._transform_seconds() + 1e-8 * settings.observed_values
         cost = Cost(seconds, _ACTOR_MEMORY + 60 * settings.map_values, 4 * settings.observed_values)
-        return self._task(_OBSERVATION, params, cost, ("cmb", "foregrounds"), realization)
+        hits = ("footprint",) * settings.survey.footprint.uneven
+        return self._task(_OBSERVATION, params, cost, ("cmb", "foregrounds", *hits), realization)
 
     def _cleaned(self, realization: int) -> Task:
         return self._method(self.settings.cleaning, realization)
 
     def _fit(self, realization: int) -> Task:
-        return self._method(self.settings.inference, realization)
+        inference = self.settings.inference
+        return inference.task(self, realization) or self._method(inference, realization)

@@ -1,14 +1,19 @@
 """Figures of the exact likelihood. Each draws one run, or several together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence, Sized
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from scipy.interpolate import CubicSpline
 
+from sigmar.catalog.index import Catalog
 from sigmar.report.drawing import Plot, finish, literal, panels, sky_map
 from sigmar.report.finished import FinishedRun
-from sigmar.report.sweeps import labelled
+from sigmar.report.sweeps import swept_keys
+from sigmar.report.wording import Row, setting
 from sigmar_core.inference.exact.posterior import contour_levels
 from sigmar_core.physics.spectra import BB, EE
 
@@ -19,18 +24,20 @@ _SYMBOLS = {"tau": "τ", "ns": "n$_s$", "nt": "n$_t$", "r_EE": "r$_{EE}$", "r_BB
 Runs = Sequence[tuple[str, FinishedRun]]
 
 
-def _style(number: int) -> dict[str, str]:
+def _style(number: int) -> dict[str, Any]:
     return {"color": f"C{number % 10}", "linestyle": ("-", "--")[number // 10 % 2]}
 
 
-def _legend(figure: Figure, runs: Runs) -> None:
-    if len(runs) > 1:
-        lines = [figure.axes[0].plot([], [], **_style(number))[0] for number in range(len(runs))]
-        figure.legend(lines, [literal(label[:130]) for label, _ in runs], loc="outside lower center", fontsize=8)
+def _legend(figure: Figure, labels: Sequence[str]) -> None:
+    if len(labels) > 1:
+        lines = [Line2D([], [], **_style(number)) for number in range(len(labels))]
+        figure.legend(
+            lines, [literal(label[:110]) for label in labels], loc="outside lower center", fontsize=8
+        )
 
 
-def _height(runs: Runs) -> float:
-    return 3.6 + 0.18 * len(runs)
+def _height(lines: Sized) -> float:
+    return 3.6 + 0.18 * len(lines)
 
 
 def _posteriors(runs: Runs) -> Plot:
@@ -50,8 +57,10 @@ def _posteriors(runs: Runs) -> Plot:
     if max(widths) > 10 * min(widths):
         axes.set_xscale("symlog", linthresh=min(widths))
     axes.set(xlabel=_SYMBOLS.get(name, name), ylabel="relative probability", xlim=(0, reach), ylim=(0, 1.05))
-    _legend(figure, runs)
-    return finish(figure, "Posterior of r", "The dotted line is the true r. Pale curves are later realizations.")
+    _legend(figure, [label for label, _ in runs])
+    return finish(
+        figure, "Posterior of r", "The dotted line is the true r. Pale curves are later realizations."
+    )
 
 
 def _contours(runs: Runs) -> Plot:
@@ -60,9 +69,18 @@ def _contours(runs: Runs) -> Plot:
     for number, (_, run) in enumerate(runs):
         grids, log_like = [run.fits[0].read(name) for name in names], run.fits[0].read("log_like")
         levels, style = contour_levels(grids, log_like), _style(number)
-        axes.contour(*grids, log_like.T, levels, colors=style["color"], linestyles=style["linestyle"], linewidths=[0.8, 1.6])
+        axes.contour(
+            *grids,
+            log_like.T,
+            levels,
+            colors=style["color"],
+            linestyles=style["linestyle"],
+            linewidths=[0.8, 1.6],
+        )
         inside = np.nonzero(log_like > levels[0] - 1)
-        corners += [[grid[end(places)] for grid, places in zip(grids, inside, strict=True)] for end in (min, max)]
+        corners += [
+            [grid[end(places)] for grid, places in zip(grids, inside, strict=True)] for end in (min, max)
+        ]
         cosmology = run.manifest["cosmology"]
         axes.plot(cosmology["r"], cosmology.get(names[1], cosmology["r"]), "k+")
     low, high = np.min(corners, axis=0), np.max(corners, axis=0)
@@ -72,7 +90,7 @@ def _contours(runs: Runs) -> Plot:
         caption += " The black line is the consistency relation."
     x, y = (_SYMBOLS.get(name, name) for name in names)
     axes.set(xlabel=x, ylabel=y, xlim=(max(low[0], 0), high[0]), ylim=(low[1], high[1]))
-    _legend(figure, runs)
+    _legend(figure, [label for label, _ in runs])
     return finish(figure, f"{names[0]} and {names[1]}", caption)
 
 
@@ -84,8 +102,10 @@ def _r_windows(runs: Runs) -> Plot:
             axes.loglog(np.arange(len(window)) + 2, np.abs(window), **_style(number))
         axes.set(xlabel="ℓ", ylabel=f"|δr| for δC$_ℓ$/C$_ℓ$ = 1 in {name}")
         axes.set_ylim(1e-5 * axes.dataLim.ymax, 2 * axes.dataLim.ymax)
-    _legend(figure, runs)
-    return finish(figure, "Window of r", "How r responds to each multipole: r times W of Farhang et al. §3.3.")
+    _legend(figure, [label for label, _ in runs])
+    return finish(
+        figure, "Window of r", "How r responds to each multipole: r times W of Farhang et al. §3.3."
+    )
 
 
 def _leakage(runs: Runs) -> Plot:
@@ -96,7 +116,7 @@ def _leakage(runs: Runs) -> Plot:
         for axes, name, window in zip(grid, attrs["spectra"], windows, strict=True):
             axes.plot(ell, window[ell], **_style(number))
             axes.set(xlabel="ℓ", ylabel=name)
-    _legend(figure, runs)
+    _legend(figure, [label for label, _ in runs])
     caption = f"The fractional change in each estimated C_ℓ for a fractional change at ℓ = {attrs['ell']}."
     return finish(figure, "E/B leakage", caption)
 
@@ -109,7 +129,9 @@ def _bandpowers(run: FinishedRun) -> Plot:
     columns = row, attrs["spectra"], values, errors.reshape(values.shape), fit.read("qml_input")
     for axes, name, measured, error, true in zip(*columns, strict=True):
         axes.stairs(true, edges, baseline=None, label="input")
-        axes.errorbar((edges[1:] + edges[:-1]) / 2, measured, error, fmt="ko", markersize=3, label="most likely")
+        axes.errorbar(
+            (edges[1:] + edges[:-1]) / 2, measured, error, fmt="ko", markersize=3, label="most likely"
+        )
         axes.set(xlabel="ℓ", ylabel=f"{name}: ℓ(ℓ+1)C$_ℓ$/2π [µK²]")
         axes.legend(fontsize=8)
     return finish(figure, "Bandpowers", "From the quadratic iteration, with Fisher errors.")
@@ -126,7 +148,13 @@ def _maps(run: FinishedRun) -> Iterator[Plot]:
     if patches := run.product("patches"):
         ratio, attrs = patches.read("tensor_contrast"), patches.layouts["tensor_contrast"].attrs
         figure, (axes,) = panels(1)
-        sky_map(axes, ratio, "σ of tensors over σ of foregrounds", ratio > 1 if ratio.max() > 1 else None, cmap="viridis")
+        sky_map(
+            axes,
+            ratio,
+            "σ of tensors over σ of foregrounds",
+            ratio > 1 if ratio.max() > 1 else None,
+            cmap="viridis",
+        )
         centres = ", ".join(f"({lon:.0f}°, {lat:.0f}°)" for lon, lat in attrs["centres_deg"]) or "none"
         caption = f"Clean discs of radius {attrs['radius_deg']:g}° that do not overlap, as (l, b): {centres}."
         yield finish(figure, "r-clean patches", caption)
@@ -149,12 +177,49 @@ def plots(run: FinishedRun) -> Iterator[Plot]:
     yield from _maps(run)
 
 
-def comparisons(runs: Sequence[FinishedRun]) -> Iterator[Plot]:
-    """The runs of a small sweep on common axes, apart for each true r."""
-    if len(runs) > 2 * _MOST_COMPARED:
+def _label(row: Row, keys: Sequence[str]) -> str:
+    named = ((key.rpartition(".")[2], row["params"][key]) for key in keys if key in row["params"])
+    return ", ".join(
+        setting(value) if name == "instrument" else f"{name} {setting(value)}" for name, value in named
+    )
+
+
+def _errors(rows: Sequence[Row], key: str) -> Iterator[Plot]:
+    """σ95 against a swept number. Nside only follows the area, so it does not break a line."""
+    others = [other for other in swept_keys(rows) if other not in (key, "survey.nside")]
+    lines = defaultdict(list)
+    for row in (row for row in rows if type(row["params"].get(key)) in (int, float)):
+        lines[_label(row, others)].append((row["params"][key], row["details"]["sigma_95"]))
+    if (
+        key == "survey.nside"
+        or len(lines) > _MOST_COMPARED
+        or max(map(len, map(dict, lines.values())), default=0) < 4
+    ):
         return
+    figure, (axes,) = panels(1, height=_height(lines) + 1)
+    for number, points in enumerate(lines.values()):
+        axes.plot(*np.transpose(sorted(points)), marker="o", markersize=3, **_style(number))
+    axes.set(
+        xlabel=literal(key),
+        ylabel="σ$_{95}$",
+        yscale="log",
+        xscale="log" if axes.dataLim.xmin > 0 else "linear",
+    )
+    _legend(figure, list(lines))
+    yield finish(
+        figure, f"σ95 against {key}", "Half the width of the 95.4% interval about the peak, with r ≥ 0."
+    )
+
+
+def comparisons(catalog: Catalog, rows: Sequence[Row]) -> Iterator[Plot]:
+    """The runs of a sweep on common axes. Small sweeps have their curves overlaid, apart for each true r."""
+    tabulated = [row for row in rows if "sigma_95" in (row["details"] or {})]
+    for key in swept_keys(tabulated):
+        yield from _errors(tabulated, key)
+    runs = [FinishedRun(catalog, row) for row in rows] if len(rows) <= _MOST_COMPARED else []
     for name, draw in _FIGURES.items():
         for true in sorted({run.row["r_true"] for run in runs}):
             alike = [run for run in runs if run.row["r_true"] == true and name in run.fits[0].layouts]
-            if 1 < len(alike) <= _MOST_COMPARED:
-                yield draw(list(zip(labelled([run.row for run in alike]), alike, strict=True)))
+            if len(alike) > 1:
+                keys = swept_keys([run.row for run in alike])
+                yield draw([(_label(run.row, keys), run) for run in alike])

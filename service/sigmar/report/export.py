@@ -9,6 +9,7 @@ import numpy as np
 
 from sigmar.catalog.index import Catalog
 from sigmar.catalog.provenance import provenance
+from sigmar.catalog.summary import realization_facts
 from sigmar.errors import BadInput
 from sigmar.report.finished import FinishedRun
 from sigmar.report.wording import file_name
@@ -35,7 +36,9 @@ def export(
     folder = Path(out or file_name(f"{finished.row['name']}-{finished.row['run_id'][:8]}"))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} exists and is not an empty folder; choose another with --out")
-    roles = [role for role in ("footprint", "cleaned") if role in finished.result["products"]]
+    roles = [
+        role for role in ("footprint", "cleaned", "wiener", "patches") if role in finished.result["products"]
+    ]
     products = [finished.require(role, realization) for role in roles]
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "run.json").write_text(json.dumps(provenance(catalog, finished.row), indent=2))
@@ -51,7 +54,8 @@ def _write_tables(run: FinishedRun, fit: Product, folder: Path) -> None:
     from astropy.table import Table
 
     numbers = [
-        {key: value for key, value in each.facts.items() if type(value) in (int, float)} for each in run.fits
+        {key: value for key, value in (each | each["details"]).items() if type(value) in (int, float)}
+        for each in realization_facts([fit.marker for fit in run.fits])
     ]
     Table([{"realization": n, **row} for n, row in enumerate(numbers)]).write(folder / "realizations.csv")
     binned = [name for name, layout in fit.layouts.items() if list(layout.dims) == ["bin"]]

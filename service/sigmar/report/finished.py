@@ -16,7 +16,8 @@ class FinishedRun:
     @cached_property
     def fits(self) -> list[Product]:
         """One for each realization."""
-        return [Product(self.store, key) for key in self.result["fits"]]
+        products = {key: Product(self.store, key) for key in set(self.result["fits"])}
+        return [products[key] for key in self.result["fits"]]
 
     def product(self, role: str, realization: int = 0) -> Product | None:
         """None if the run has no such product, or did not keep it."""
@@ -25,7 +26,10 @@ class FinishedRun:
             raise BadInput(f"run {self.row['run_id']} has realizations 0 to {last}, not {realization}")
         key = self.result["products"].get(role)
         if realization and key:
-            key = self._find(role, self.result["fits"][realization], "fit")
+            fit = self.result["fits"][realization]
+            # A fit of many realizations numbers their maps.
+            cleaned = self._find(f"cleaned_{realization}", fit, "fit")
+            key = (cleaned and self._find(role, cleaned, "cleaned")) or self._find(role, fit, "fit")
         return Product(self.store, key) if key and markers.find(self.store, key) else None
 
     def _find(self, wanted: str, key: str, role: str) -> str | None:

@@ -7,12 +7,12 @@ import jinja2
 import yaml
 
 from sigmar.catalog.index import Catalog
-from sigmar.report import bandpowers, maps, posterior, sweeps, wording
+from sigmar.report import bandpowers, exact, maps, posterior, sweeps, wording
 from sigmar.report.finished import FinishedRun
 from sigmar.stores import Location
 
 _DETAILED_RUNS = 4
-_RUN_FIGURES = (maps, bandpowers, posterior)  # each draws what it finds in the run's products
+_RUN_FIGURES = (maps, bandpowers, posterior, exact)  # each draws what it finds in the run's products
 
 
 def _details(run: FinishedRun) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def write_report(run: str, out: str | Path | None = None, *, store: Location = N
         results=wording.result_table(rows),
         caveats=wording.caveats(rows),
         failed=[row for row in rows if row["status"] != "done"],
-        sweep_plots=list(sweeps.plots(done)),
+        sweep_plots=[*exact.comparisons(catalog, done), *sweeps.plots(done)],
         runs=[_details(FinishedRun(catalog, row)) for row in done[:_DETAILED_RUNS]],
         left_out=len(done) > _DETAILED_RUNS,
     )

@@ -12,6 +12,8 @@ _MOST_CURVES = 30
 
 def plots(run: FinishedRun) -> Iterator[Plot]:
     row = run.row
+    if "grid" in run.manifest["inference"] or row["r_hat"] is None:  # tabulated, or not drawn from data
+        return
     figure, (axes,) = panels(1, height=3)
     for number, fit in enumerate(run.fits[:_MOST_CURVES]):
         pulls = np.linspace(-4, 4, 200)

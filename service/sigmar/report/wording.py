@@ -14,6 +14,11 @@ IDEALIZATIONS = {
     "gaussian_errors": "σ(r) treats the errors of the index fits as Gaussian noise, and r̂ can scatter "
     "a third more; `r_scatter` of 100 or more realizations measures it",
     "mode_counting": "a Fisher forecast pays nothing for the mask or for splits, and cannot see a bias",
+    "fixed_lensing": "the lensing power is taken as known",
+    "ell_space": "counting modes pays nothing for E/B mixing on a cut sky",
+    "joint": "the experiments are taken as independent, so sky that they share counts twice",
+    "inexact": "the interpolated likelihood did not reach its accuracy; narrow `inference.bounds`",
+    "at_edge": "some likelihoods still rise at the lowest r on the grid, so the mean of r̂ is too high",
     "no_foregrounds": "the sky has no foregrounds",
     "coarse_templates": "the foreground templates have no power on the smallest scales that the fit uses",
 }
@@ -31,6 +36,8 @@ def number(value: float | None, form: str = ".2e") -> str:
 
 def setting(value: Any) -> str:
     """A swept value, short enough for a table or a legend."""
+    if isinstance(value, dict) and isinstance(value.get("label"), str):
+        return value["label"]
     if isinstance(value, dict):
         return ", ".join(
             item if isinstance(item, str) else f"{k}={setting(item)}" for k, item in value.items()
@@ -82,6 +89,11 @@ def findings(row: Row) -> list[str]:
     if row["bias_foreground"] is not None:
         found.append(
             f"Foregrounds alone, passed through the cleaning, shift r by {_with_error(row, 'bias_foreground')}."
+        )
+    if "sigma_95" in (details := row["details"] or {}):
+        found.append(
+            f"With r ≥ 0, 95.4% of the probability is within {details['sigma_95']:.2e} of the peak, and the "
+            f"entropy is {details['entropy_bits']:+.1f} bits from the baseline's."
         )
     if row["r_scatter"] is not None:
         found.append(f"Over {row['realizations']} realizations r̂ scatters by {row['r_scatter']:.2e}.")

@@ -117,7 +117,11 @@ class PixelModel:
         """tr(M ∂C/∂C_ℓ) of a symmetric M for each of the sky's spectra, (4, ℓ), over the block's copies."""
         table = np.zeros((self.correlations.pieces, pairs.ORDER, 4))
         self._loop(pairs.add_transposed, matrix, block, table)
-        return block.copies * self.window * self.correlations.transposed(sum(matrix.team.allgather(table)))
+        return (
+            block.copies
+            * self.window
+            * self.correlations.transposed(np.sum(matrix.team.allgather(table), axis=0))
+        )
 
     def factors(self, cl: Array, team: Any) -> Iterator[tuple[Block, Factor]]:
         """Each block with its factor. Drop one before taking the next, and only one is in memory."""

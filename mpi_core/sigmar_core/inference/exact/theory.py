@@ -44,9 +44,18 @@ class Theory:
             return self.variations[name].fiducial
         return self.lensing_residual if name == "a_lens" else self.r
 
+    def _parts(self, spectra: Spectra) -> Array:
+        """The unlensed scalar spectra, what lensing adds to them, and the tensors."""
+        return np.array([spectra.unlensed, spectra.lensed - spectra.unlensed, spectra.tensor])[
+            ..., : self.lmax + 1
+        ]
+
     def _normalized(self, spectra: Spectra) -> Array:
-        scale = self.spectra.lensed[TT, NORMALIZED_ELL] / spectra.lensed[TT, NORMALIZED_ELL]
-        return scale * np.array([spectra.unlensed, spectra.lensed, spectra.tensor])[..., : self.lmax + 1]
+        return (
+            self._parts(spectra)
+            * self.spectra.lensed[TT, NORMALIZED_ELL]
+            / spectra.lensed[TT, NORMALIZED_ELL]
+        )
 
     @cached_property
     def _curves(self) -> dict[str, Any]:
@@ -56,13 +65,13 @@ class Theory:
         }
 
     def _at(self, values: Mapping[str, float]) -> Array:
-        parts = self._normalized(self.spectra)
+        parts = self._parts(self.spectra)
         for name in values.keys() & self._curves.keys():
             parts += self._curves[name](values[name]) - self._curves[name](self.fiducial(name))
         amplitudes = np.full((4, 1), float(values.get("r", self.r)))
         for name, spectrum in (("r_EE", EE), ("r_BB", BB)):
             amplitudes[spectrum] = values.get(name, amplitudes[spectrum])
-        scalar = Spectra(*parts).scalar(values.get("a_lens", self.lensing_residual))
+        scalar = parts[0] + values.get("a_lens", self.lensing_residual) * parts[1]
         return scalar + amplitudes * parts[2] + self.foregrounds
 
     def __call__(self, **values: float) -> Array:

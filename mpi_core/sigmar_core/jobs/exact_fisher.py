@@ -50,5 +50,6 @@ def run(context: Context) -> Facts:
     details: dict[str, float] = {}
     for space, matrix in matrices.items():
         context.output.put(f"fisher_{space}", matrix, ("parameter", "other_parameter"), parameters=names)
-        details |= _errors(space, matrix, names, params["priors"])
+        if matrix.any():  # a tiny patch has no whole mode to count
+            details |= _errors(space, matrix, names, params["priors"])
     return {"details": details}

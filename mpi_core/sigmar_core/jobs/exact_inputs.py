@@ -94,7 +94,7 @@ class Experiment:
         window, ell_min = self.combined.window, self.params["ell_min"]
         return PixelModel(self.nside, self.pixels, self.stokes, window, noise, ell_min)
 
-    def counting(self, ell_min: int = 2) -> ModeCounting:
+    def counting(self, ell_min: int = 2, whole: bool = True) -> ModeCounting:
         """The experiment with even noise of the same total weight."""
         white, rest = self.combined.white / self.hits.mean(), self.combined.coloured / self.hits.mean()
         if self._dense is not None:
@@ -102,7 +102,12 @@ class Experiment:
             white, rest = 4 * np.pi / (12 * self.nside**2) / weight[[0, -1]], 0 * rest
         noise = rest + np.array([white[0], white[1], white[1], 0])[:, None]
         lowest = max(ell_min, self.params["ell_min"])
-        return ModeCounting(self.combined.window, noise, self.f_sky, lowest, self.stokes)
+        counting = ModeCounting(self.combined.window, noise, self.f_sky, lowest, self.stokes, whole)
+        if self.params["space"] == "ell" and not counting.modes.any():
+            raise BadData(
+                "no multipole has a whole mode in so small a footprint; set `inference.space: pixel`"
+            )
+        return counting
 
     def maps(self, name: str = "cmb", most: int | None = None) -> Array | None:
         """The mean of the splits of each realization, (realization, stokes, pixel), if there are any."""

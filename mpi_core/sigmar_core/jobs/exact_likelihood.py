@@ -15,12 +15,13 @@ def run(context: Context) -> Facts:
     params, experiment = context.params, Experiment(context)
     theory, names, bounds = experiment.theory, params["grid"], params["bounds"] or ()
     counted = experiment.counting().fisher_matrix(theory(), theory.derivative(names[0])[None])
-    details = {"sigma_r_ell_1": counted.item() ** -0.5}
+    details = {"sigma_r_ell_1": counted.item() ** -0.5} if counted.any() else {}
     if params["space"] == "ell":
         surface = Scan(theory, experiment.counting(), names, bounds).counted()
     else:
         # Mode counting would credit a small patch with the reionization bump, and so look too closely.
-        guide = experiment.counting(min(int(math.pi / math.sqrt(experiment.f_sky)) // 2, theory.lmax // 2))
+        fundamental = int(math.pi / math.sqrt(experiment.f_sky)) // 2
+        guide = experiment.counting(min(fundamental, theory.lmax // 2), whole=False)
         model, residual = experiment.model, experiment.maps("foreground_residual", 1)
         foreground = None if residual is None else residual[0]
         surface = Scan(theory, guide, names, bounds).exact(

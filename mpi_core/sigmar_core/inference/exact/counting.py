@@ -20,7 +20,7 @@ class Line:
     @property
     def singular(self) -> float:
         """How far below zero x can go before a variance vanishes."""
-        return float(1 / self.growth.max())
+        return float(1 / self.growth[self.modes > 0].max())
 
     def __call__(self, x: Array) -> Array:
         variance = 1 + x[:, None] * self.growth
@@ -34,10 +34,12 @@ class ModeCounting:
     f_sky: float
     ell_min: int
     stokes: str
+    whole: bool = False  # round each multipole's modes down, as the paper does
 
     @property
     def modes(self) -> Array:
-        return fisher.mode_counts(np.arange(self.ell_min, self.window.shape[1]), self.f_sky)
+        modes = fisher.mode_counts(np.arange(self.ell_min, self.window.shape[1]), self.f_sky)
+        return np.floor(modes) if self.whole else modes
 
     def _matrices(self, cl: Array) -> Array:
         first = 3 - len(self.stokes)

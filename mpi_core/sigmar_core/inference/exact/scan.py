@@ -112,7 +112,8 @@ class Scan:
                 axes[0] = self._below_zero(model, axes, 0.35 if maps is None else 0.7, world)
             guide = self._counted(axes, self._lines(axes[1:]))
             # Far from the peak of two parameters, only the order of magnitude matters.
-            weight = 1 / (1 - guide.log_like[0] / 2) if axes[1:] else 1.0
+            fall = -guide.log_like[0]
+            weight = np.maximum(np.exp(-fall / 4), 1 / (1 + 5 * fall)) if axes[1:] else 1.0
             found = on_grid(
                 model, self.theory, axes, guide.grids, maps, foreground, world, distribute, weight
             )

@@ -1,17 +1,29 @@
 """The sky's spectra as a function of the parameters (Farhang §4.4–4.7)."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import BarycentricInterpolator
 
 from sigmar_core.arrays import Array
-from sigmar_core.physics.spectra import BB, EE, TT, Spectra
+from sigmar_core.physics.spectra import BB, EE, TE, TT, Spectra
 
 NORMALIZED_ELL = 220
+
+
+def _to_smooth(parts: Array) -> Array:
+    """Spectra (part, 4, ℓ) as logarithms, and TE as a correlation: interpolating these keeps power positive."""
+    logs = np.log(np.maximum(parts[:, :TE], 1e-100))
+    return np.hstack([logs, (parts[:, TE] * np.exp(-(logs[:, TT] + logs[:, EE]) / 2))[:, None]])
+
+
+def _from_smooth(parts: Array) -> Array:
+    return np.hstack(
+        [np.exp(parts[:, :TE]), (parts[:, TE] * np.exp((parts[:, TT] + parts[:, EE]) / 2))[:, None]]
+    )
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,10 @@ class Variation:
     fiducial: float
     values: list[float]
     spectra: list[Spectra]
+
+    def weights(self, at: float) -> Array:
+        """Lagrange's, for each of the values."""
+        return np.array([math.prod((at - b) / (a - b) for b in self.values if b != a) for a in self.values])
 
 
 @dataclass(frozen=True)
@@ -45,33 +61,30 @@ class Theory:
         return self.lensing_residual if name == "a_lens" else self.r
 
     def _parts(self, spectra: Spectra) -> Array:
-        """The unlensed scalar spectra, what lensing adds to them, and the tensors."""
-        return np.array([spectra.unlensed, spectra.lensed - spectra.unlensed, spectra.tensor])[
-            ..., : self.lmax + 1
-        ]
+        return np.array([spectra.unlensed, spectra.lensed, spectra.tensor])[..., : self.lmax + 1]
 
     def _normalized(self, spectra: Spectra) -> Array:
-        return (
-            self._parts(spectra)
-            * self.spectra.lensed[TT, NORMALIZED_ELL]
-            / spectra.lensed[TT, NORMALIZED_ELL]
-        )
+        scale = self.spectra.lensed[TT, NORMALIZED_ELL] / spectra.lensed[TT, NORMALIZED_ELL]
+        return _to_smooth(scale * self._parts(spectra))
 
     @cached_property
-    def _curves(self) -> dict[str, Any]:
+    def _tables(self) -> dict[str, Array]:
         return {
-            name: BarycentricInterpolator(each.values, [*map(self._normalized, each.spectra)], rng=0)
-            for name, each in self.variations.items()
+            name: np.array([*map(self._normalized, each.spectra)]) for name, each in self.variations.items()
         }
 
     def _at(self, values: Mapping[str, float]) -> Array:
         parts = self._parts(self.spectra)
-        for name in values.keys() & self._curves.keys():
-            parts += self._curves[name](values[name]) - self._curves[name](self.fiducial(name))
+        for name in values.keys() & self.variations.keys():
+            varied = self.variations[name]
+            change = np.tensordot(
+                varied.weights(values[name]) - varied.weights(varied.fiducial), self._tables[name], 1
+            )
+            parts = _from_smooth(_to_smooth(parts) + change)
         amplitudes = np.full((4, 1), float(values.get("r", self.r)))
         for name, spectrum in (("r_EE", EE), ("r_BB", BB)):
             amplitudes[spectrum] = values.get(name, amplitudes[spectrum])
-        scalar = parts[0] + values.get("a_lens", self.lensing_residual) * parts[1]
+        scalar = parts[0] + values.get("a_lens", self.lensing_residual) * (parts[1] - parts[0])
         return scalar + amplitudes * parts[2] + self.foregrounds
 
     def __call__(self, **values: float) -> Array:

@@ -10,6 +10,7 @@ from sigmar_core.physics import harmonics
 
 _FRAMES = {"galactic": "G", "equatorial": "C", "ecliptic": "E"}
 _FINEST_DIVISION = 8  # of a pixel's side, when a map is rotated
+_FINEST_NSIDE = 1024
 
 
 def read(path: Path, nside: int, frame: str) -> Array:
@@ -19,7 +20,7 @@ def read(path: Path, nside: int, frame: str) -> Array:
     hits /= hits.max()
     own = harmonics.nside_of(hits)
     if frame != "galactic":
-        fine = min(max(own, 2 * nside), _FINEST_DIVISION * nside)
+        fine = min(max(own, 2 * nside), _FINEST_DIVISION * nside, max(nside, _FINEST_NSIDE))
         directions = harmonics.pixel_vectors(fine) @ hp.Rotator(coord=["G", _FRAMES[frame]]).mat.T
         hits = hits[harmonics.pixelization(own).vec2pix(directions)]
     parts = np.repeat(hits, max(12 * nside**2 // len(hits), 1)).reshape(12 * nside**2, -1)

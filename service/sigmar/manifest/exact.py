@@ -231,6 +231,8 @@ class Exact(Inference):
 
     def _other(self, run: "Settings", number: int) -> Other:
         try:
+            if getattr(self.joint[number].survey.footprint, "foregrounds", None) not in (None, ["builtin"]):
+                raise Problem("survey.footprint.foregrounds", "must be `builtin` here; or give a mask file")
             alone = self.alone(run, self.joint[number]).resolved(None)
         except Problem as problem:
             key = ".".join(map(str, problem.path)).removeprefix("inference.")

@@ -3,6 +3,7 @@
 import importlib
 import io
 import logging
+import os
 import secrets
 import socket
 import time
@@ -19,7 +20,8 @@ from sigmar_core.jobs.task import Event, Task, library_version
 from sigmar_core.parallel.world import World
 from sigmar_core.products import markers
 from sigmar_core.products.arrays import Attempt, Product
-from sigmar_core.products.store import FORMAT, Store
+from sigmar_core.products.store import FORMAT, Store, StoreUnavailable
+from sigmar_core.secrecy import redact
 
 Facts = dict[str, Any]
 
@@ -38,7 +40,7 @@ class Context:
 
     def file(self, reference: str) -> Path:
         """The store's copy of a file that the manifest names."""
-        return self.output.store.folder / reference
+        return self.output.store.file(reference)
 
 
 @contextmanager
@@ -51,6 +53,11 @@ def _captured_log() -> Iterator[io.StringIO]:
         yield text
     finally:
         logger.removeHandler(handler)
+
+
+def node_name() -> str:
+    """The runner adds the id of the Ray node, since one host may hold several."""
+    return os.environ.get("SIGMAR_NODE") or socket.gethostname()
 
 
 def _merged(facts: Facts, more: Facts) -> Facts:
@@ -68,9 +75,14 @@ def execute(store: Store, task: Task, world: World) -> Event:
     start = time.perf_counter()
     inputs = {role: Product(store, key) for role, key in task.inputs.items()}
     output = Attempt(store, task.key, name)
-    with _captured_log() as log:
-        own_facts = module.run(Context(task.params, inputs, output, world))
-    checksums = world.gather(output.checksums)
+    try:
+        with _captured_log() as log:
+            own_facts = module.run(Context(task.params, inputs, output, world))
+        output.flush()
+    except Exception:
+        output.abandon()
+        raise
+    checksums, nodes = world.gather(output.checksums), world.gather(node_name())
     seconds = time.perf_counter() - start
     if checksums is not None:
         facts: Facts = {}
@@ -95,15 +107,17 @@ def execute(store: Store, task: Task, world: World) -> Event:
         markers.publish(store, provenance | content | state)
     world.bcast(None)  # the next task may read this product
     where = {"mpi": f"{world.size} MPI ranks", "actor": "an actor", "inline": "the caller"}[task.job.place]
-    return Event(task.key, "done", f"{seconds:.2f} s on {where} at {socket.gethostname()}\n{log.getvalue()}")
+    hosts = ", ".join(dict.fromkeys(nodes or ()))
+    return Event(task.key, "done", f"{seconds:.2f} s on {where} at {hosts}\n{log.getvalue()}")
 
 
 def failure(task: Task, error: Exception, where: str) -> Event:
     return Event(
         task.key,
         "failed",
-        log="".join(traceback.format_exception(error)),
-        error=f"{task.job.module} failed on {where}: {str(error) or type(error).__name__}",
-        damaged=(error.key, error.number) if isinstance(error, markers.DamagedProduct) else None,
+        log=redact("".join(traceback.format_exception(error))),
+        error=redact(f"{task.job.module} failed on {where}: {str(error) or type(error).__name__}"),
+        damaged=isinstance(error, markers.DamagedProduct),
         bad_input=isinstance(error, BadData),
+        outage=isinstance(error, StoreUnavailable),
     )

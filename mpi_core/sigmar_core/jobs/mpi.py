@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -38,7 +37,7 @@ def start_mpi() -> Any:
 
 def run_batch(store: Store, tasks: Sequence[Task], world: Any, report: Callable[[Event], None]) -> None:
     """Run tasks in order on all ranks. A rank that fails reports it and ends the whole job."""
-    from sigmar_core.jobs.execute import execute, failure  # loads BLAS, so only after the thread limits
+    from sigmar_core.jobs.execute import execute, failure, node_name  # loads BLAS, so after the limits
 
     for task in tasks:
         if world.rank == 0:
@@ -46,7 +45,7 @@ def run_batch(store: Store, tasks: Sequence[Task], world: Any, report: Callable[
         try:
             event = execute(store, task, world)
         except Exception as error:
-            report(failure(task, error, f"rank {world.rank} of {world.size} at {socket.gethostname()}"))
+            report(failure(task, error, f"rank {world.rank} of {world.size} at {node_name()}"))
             world.Abort(1)
         if world.rank == 0:
             report(event)
@@ -59,8 +58,9 @@ def _print_event(event: Event) -> None:
 
 def main(location: str, batch: str) -> None:
     exit_with_ancestors()
-    tasks = [Task.from_json(task) for task in json.loads(Path(batch).read_bytes())]
-    run_batch(Store(location), tasks, start_mpi(), _print_event)
+    world = start_mpi()
+    listed = world.bcast(Path(batch).read_bytes() if world.rank == 0 else None)  # it is on the first node
+    run_batch(Store(location), [Task.from_json(task) for task in json.loads(listed)], world, _print_event)
 
 
 if __name__ == "__main__":

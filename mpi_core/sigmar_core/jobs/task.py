@@ -72,11 +72,14 @@ class Task:
 
 @dataclass(frozen=True)
 class Event:
-    """What became of a task. With `damaged` (a key and marker number), an input was at fault."""
+    """What became of a task. A failure may be the fault of an input that is `damaged` or gone, of the
+    user (`bad_input`), or of an `outage` of the store.
+    """
 
     key: str
-    status: Literal["started", "done", "failed"]
+    status: Literal["started", "done", "failed", "retrying"]
     log: str = ""
     error: str = ""
-    damaged: tuple[str, int] | None = None
+    damaged: bool = False
     bad_input: bool = False
+    outage: bool = False

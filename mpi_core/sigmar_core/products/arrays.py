@@ -4,18 +4,21 @@ Chunks are uncompressed (noise does not compress), so they go straight between n
 a fifth of the time of zarr-python's codec pipeline, and lets each chunk be checked against the marker.
 """
 
+import json
 import math
 import zlib
+from collections import deque
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from obstore.exceptions import GenericError
 
 from sigmar_core.arrays import Array
 from sigmar_core.products import markers
 from sigmar_core.products.layout import Layout
-from sigmar_core.products.store import Store
+from sigmar_core.products.store import REQUESTS_AT_ONCE, Store, request_threads
 
 
 class Attempt:
@@ -25,6 +28,7 @@ class Attempt:
         self.store, self.prefix = store, markers.attempt_prefix(key, name)
         self.layouts: dict[str, Layout] = {}
         self.checksums: dict[str, list[int]] = {}
+        self._sending: deque[Future[None]] = deque()
 
     def declare(self, name: str, layout: Layout) -> None:
         self.layouts[name] = layout
@@ -43,7 +47,25 @@ class Attempt:
             raise FloatingPointError(f"{name} holds values that are not finite")
         path = layout.path(name, at, block)
         self.checksums[path] = [zlib.crc32(chunk.data) for chunk in chunks]
-        self.store.put(f"{self.prefix}/{path}", content.data)
+        self._send(path, content.data)
+
+    def _send(self, path: str, content: Any) -> None:
+        """A remote store takes the object while the job goes on computing."""
+        if not self.store.remote:
+            return self.store.put(f"{self.prefix}/{path}", content)
+        self.flush(leave=REQUESTS_AT_ONCE)
+        self._sending.append(request_threads().submit(self.store.put, f"{self.prefix}/{path}", content))
+
+    def flush(self, leave: int = 0) -> None:
+        """Wait until the store has what was written."""
+        while len(self._sending) > leave:
+            self._sending.popleft().result()
+
+    def abandon(self) -> None:
+        """Free the space of a failed attempt, which may be what filled the disk."""
+        if not self.store.remote:  # a remote store that has just failed would keep us waiting; gc frees it
+            with suppress(OSError):
+                self.store.delete_under(self.prefix)
 
     def put(self, name: str, values: Array, dims: tuple[str, ...], **attrs: Any) -> None:
         """Declare and write an array of one chunk."""
@@ -56,9 +78,10 @@ class Attempt:
             written = sum(len(sums) for path, sums in checksums.items() if path.startswith(f"{name}/"))
             if written != math.prod(layout.shape[: layout.outer]) * layout.blocks:
                 raise RuntimeError(f"{name} was not written in full")
-            self.store.put_json(f"{self.prefix}/{name}/zarr.json", layout.metadata())
+            self._send(f"{name}/zarr.json", json.dumps(layout.metadata(), allow_nan=False).encode())
         group = {"zarr_format": 3, "node_type": "group", "attributes": provenance}
         self.store.put_json(f"{self.prefix}/zarr.json", group)
+        self.flush()
         return {
             "arrays": {name: asdict(layout) for name, layout in self.layouts.items()},
             "checksums": checksums,
@@ -83,21 +106,21 @@ class Product:
         blocks = range(layout.blocks) if block is None else range(block, block + 1)
         rest = layout.shape[len(at) : layout.outer]
         values = np.empty((*rest, *layout.chunk[:-1], len(blocks), layout.chunk[-1]), layout.dtype)
-        for index in np.ndindex(rest):
-            for place, number in enumerate(blocks):
-                values[index][..., place, :] = self._chunk(name, (*at, *index), number)
+
+        def fill(index: tuple[int, ...]) -> None:
+            values[index[:-1]][..., index[-1], :] = self._chunk(name, (*at, *index[:-1]), blocks[index[-1]])
+
+        self.store.each(fill, np.ndindex(*rest, len(blocks)))
         return values.reshape(*values.shape[:-2], -1)
 
     def _chunk(self, name: str, at: tuple[int, ...], block: int) -> Array:
         layout = self.layouts[name]
         path, place = layout.path(name, at, block), block if layout.sharded else 0
         size = math.prod(layout.chunk) * np.dtype(layout.dtype).itemsize
-        try:
-            content: Any = self.store.objects.get_range(
-                f"{self.prefix}/{path}", start=place * size, length=size
-            )
-        except (FileNotFoundError, GenericError):  # the second is a range past the end
-            raise markers.DamagedProduct(self.key, self.marker["number"], f"has lost {path}") from None
-        if zlib.crc32(content) != self.marker["checksums"][path][place]:
-            raise markers.DamagedProduct(self.key, self.marker["number"], f"fails its checksum in {path}")
+        content = self.store.get_range(f"{self.prefix}/{path}", place * size, size)
+        if content is None or zlib.crc32(content) != self.marker["checksums"][path][place]:
+            with suppress(OSError):  # the reader may have no right to write
+                markers.retract(self.store, self.key, self.marker["number"])
+            fault = "has lost" if content is None else "fails its checksum in"
+            raise markers.DamagedProduct(self.key, self.marker["number"], f"{fault} {path}")
         return np.frombuffer(content, layout.dtype).reshape(layout.chunk)

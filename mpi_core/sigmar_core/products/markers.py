@@ -46,6 +46,8 @@ def publish(store: Store, marker: Marker) -> bool:
     key, before = marker["key"], latest(store, marker["key"])
     number = before["number"] + 1
     if not before["attempt"] and store.create_json(_path(key, number), {**marker, "number": number}):
+        if number > 1:
+            store.delete(f"retracted/{key}")
         return True
     store.delete_under(attempt_prefix(key, marker["attempt"]))
     return False
@@ -54,7 +56,13 @@ def publish(store: Store, marker: Marker) -> bool:
 def retract(store: Store, key: str, number: int) -> None:
     """Withdraw marker `number`. This does nothing if the product has been replaced or deleted since."""
     if number and latest(store, key)["number"] == number:
+        store.put(f"retracted/{key}", b"")
         store.create_json(_path(key, number + 1), {"key": key, "number": number + 1, "attempt": None})
+
+
+def retracted(store: Store) -> set[str]:
+    """The keys that were found damaged and have not been made again."""
+    return {path.removeprefix("retracted/") for path in store.paths("retracted")}
 
 
 def delete(store: Store, key: str) -> int:

@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Self
 
 from sigmar_core.products import markers
@@ -17,9 +18,10 @@ _PRODUCT_OBJECT = re.compile(r"products/([a-z_]+-[0-9a-f]{24})/([0-9a-f]{16})\.z
 class Lease:
     """Protects products, finished or not, while it is held. It lapses by itself if its holder dies."""
 
-    def __init__(self, store: Store, keys: Iterable[str]) -> None:
-        self._store, self._keys = store, sorted(keys)
-        self._path = f"leases/{secrets.token_hex(8)}.json"
+    def __init__(self, store: Store, keys: Iterable[str], name: str = "") -> None:
+        """A holder that comes back under the same `name` replaces the lease that it left."""
+        self._store, self._keys = store, frozenset(keys)
+        self._path = f"leases/{name or secrets.token_hex(8)}.json"
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
 
@@ -31,18 +33,27 @@ class Lease:
     def __exit__(self, *_: object) -> None:
         self._released.set()
         self._renewer.join()
-        self._store.delete(self._path)
+        with suppress(OSError):
+            self._store.delete(self._path)
 
     def _renew(self) -> None:
-        self._store.put_json(self._path, {"expires": time.time() + LEASE_SECONDS, "keys": self._keys})
+        self._store.put_json(self._path, {"expires": time.time() + LEASE_SECONDS, "keys": [*self._keys]})
 
     def _keep_renewing(self) -> None:
         while not self._released.wait(LEASE_SECONDS / 5):
-            self._renew()
+            with suppress(OSError):  # an outage may pass before the lease ends
+                self._renew()
 
     def discard(self, keys: Iterable[str]) -> None:
         """Delete products that the holder has finished with, unless someone else wants them."""
-        for key in set(keys) - _leased(self._store, self._path) - _pinned(self._store):
+        if spent := set(keys):
+            self._keys -= spent  # so that the last of several holders deletes them
+            self._renew()
+            unwanted = spent - _leased(self._store, self._path)
+            self._store.each(self._delete_unless_pinned, unwanted)
+
+    def _delete_unless_pinned(self, key: str) -> None:
+        if not _is_pinned(self._store, key):
             markers.delete(self._store, key)
 
 
@@ -50,8 +61,8 @@ def pin(store: Store, key: str) -> None:
     store.put(f"pins/{key}", b"")
 
 
-def _pinned(store: Store) -> set[str]:
-    return {path.removeprefix("pins/") for path in store.paths("pins")}
+def _is_pinned(store: Store, key: str) -> bool:
+    return store.size(f"pins/{key}") is not None
 
 
 def _leased(store: Store, ignore: str = "") -> set[str]:
@@ -65,18 +76,19 @@ def collect(store: Store, all_maps: bool = False) -> int:
     for match in filter(None, map(_PRODUCT_OBJECT.match, store.paths("products"))):
         attempts.setdefault(match[1], set()).add(match[2])
     # Read after the attempts: a writer takes its lease before it makes one.
-    leased, pinned, freed = _leased(store), _pinned(store), 0
-    for key in attempts.keys() - leased:
+    freed = 0
+    for key in attempts.keys() - _leased(store):
         marker = markers.find(store, key)
         lifetime = marker and marker["lifetime"]
-        if (lifetime == "transient" and key not in pinned) or (
-            all_maps and lifetime in ("transient", "cache")
-        ):
-            store.delete(f"pins/{key}")
-            freed += markers.delete(store, key)
-        else:
+        unwanted = (all_maps and lifetime in ("transient", "cache")) or (
+            lifetime == "transient" and not _is_pinned(store, key)
+        )
+        if not unwanted:
             for attempt in attempts[key] - {marker and marker["attempt"]}:
                 freed += store.delete_under(markers.attempt_prefix(key, attempt))
+        elif key not in _leased(store):  # a run may have started since we looked
+            store.delete(f"pins/{key}")
+            freed += markers.delete(store, key)
     for path in store.paths("leases"):
         if (lease := store.get_json(path)) and lease["expires"] < time.time():
             store.delete(path)

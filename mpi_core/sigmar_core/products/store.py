@@ -1,30 +1,75 @@
-"""The object store: a folder of immutable objects, reached through obstore."""
+"""The object store: immutable objects in a folder or an S3 bucket, reached through obstore."""
 
+import hashlib
 import json
 import shutil
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from tempfile import NamedTemporaryFile
+from typing import Any, TypeVar
 
-from obstore.exceptions import AlreadyExistsError
-from obstore.store import LocalStore
+from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.store import LocalStore, S3Store
+
+from sigmar_core.folders import cache_folder
+from sigmar_core.products import s3
+from sigmar_core.secrecy import redact
 
 FORMAT = 1
+REQUESTS_AT_ONCE = 8
 _STAMP = "sigmar-store.json"
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class StoreError(Exception):
     """The store cannot be used."""
 
 
+class StoreUnavailable(OSError):
+    """The store is out of reach or full. That says nothing of what it holds, and it may pass."""
+
+
+@cache
+def request_threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(REQUESTS_AT_ONCE, "store")
+
+
 class Store:
-    """Opening a store writes nothing; one that does not exist yet reads as empty."""
+    """Opening a store writes nothing; one that does not exist yet reads as empty.
+
+    `folder` is the store itself or, for a remote one, where this machine keeps copies of input files.
+    """
 
     def __init__(self, location: str | Path, create: bool = False) -> None:
-        if "://" in str(location):
-            raise StoreError(f"the store {location} is a URL; give the path of a folder")
-        self.folder = Path(location).expanduser().absolute()
+        self.remote = "://" in str(location)
+        self._objects: LocalStore | S3Store | None
+        if self.remote:
+            self.location = str(location).rstrip("/")
+            self.folder = cache_folder() / "stores" / hashlib.sha256(self.location.encode()).hexdigest()[:16]
+            try:
+                self._objects = s3.connect(self.location)
+            except ValueError as error:
+                raise StoreError(str(error)) from None
+        else:
+            self.folder = Path(location).expanduser().absolute()
+            self.location = str(self.folder)
+            self._objects = self._open_folder(create)
+        stamp = self.get_json(_STAMP)
+        if create and not stamp:
+            try:
+                self.create_json(_STAMP, stamp := {"format": FORMAT})
+            except FileNotFoundError:
+                raise StoreError(f"the bucket of {self.location} does not exist; make it first") from None
+        self.exists = stamp is not None
+        if stamp and stamp["format"] > FORMAT:
+            raise StoreError(f"the store {self.location} was written by a newer sigmar; upgrade to open it")
+
+    def _open_folder(self, create: bool) -> LocalStore | None:
         if self.folder.exists() and not self.folder.is_dir():
             raise StoreError(f"the store {self.folder} is a file; give the path of a folder")
         if create:
@@ -32,41 +77,79 @@ class Store:
                 self.folder.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise StoreError(f"cannot make the store {self.folder}: {error.strerror}") from None
-        self._objects = LocalStore(self.folder) if self.folder.is_dir() else None
-        if create:
-            self.create_json(_STAMP, {"format": FORMAT})
-        stamp = self.get_json(_STAMP)
-        self.exists = stamp is not None
-        if stamp and stamp["format"] > FORMAT:
-            raise StoreError(f"the store {self.folder} was written by a newer sigmar; upgrade to open it")
+        return LocalStore(self.folder) if self.folder.is_dir() else None
 
     @property
-    def objects(self) -> LocalStore:
+    def objects(self) -> LocalStore | S3Store:
         if self._objects is None:
             raise FileNotFoundError(self.folder)
         return self._objects
 
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, AlreadyExistsError):
+            raise
+        except BaseError as error:
+            reason = redact(str(error).partition("\n\nDebug source")[0])
+            raise StoreUnavailable(f"the store {self.location} cannot be used: {reason}") from None
+
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """`map`, with several requests at once where each waits on a network. Calls must not nest."""
+        return list((request_threads().map if self.remote else map)(function, items))
+
     def put(self, path: str, content: Any) -> None:
-        self.objects.put(path, content, use_multipart=False)
+        with self._reaching():
+            self.objects.put(path, content, use_multipart=False)
 
     def add_file(self, path: str, source: Path) -> None:
         """Copy a file in, unless it is there. Its path must name its content."""
-        if not self.paths(path.rpartition("/")[0]).count(path):
-            self.objects.put(path, source)
+        if self.size(path) is None:
+            with self._reaching():
+                self.objects.put(path, source)
+
+    def file(self, path: str) -> Path:
+        """A file on this machine with the content that `add_file` stored."""
+        copy = self.folder / path
+        if self.remote and not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with self._reaching(), NamedTemporaryFile(dir=copy.parent) as partial:
+                partial.writelines(self.objects.get(path).stream())
+                partial.flush()
+                with suppress(FileExistsError):  # another rank was first
+                    copy.hardlink_to(partial.name)
+        return copy
 
     def put_json(self, path: str, value: Any) -> None:
         self.put(path, json.dumps(value, allow_nan=False).encode())
 
     def create_json(self, path: str, value: Any) -> bool:
         """Write only if nothing is there, which is atomic on every kind of store. True if we won."""
+        content = json.dumps(value, allow_nan=False).encode()
         try:
-            self.objects.put(path, json.dumps(value, allow_nan=False).encode(), mode="create")
+            with self._reaching():
+                self.objects.put(path, content, mode="create")
         except AlreadyExistsError:
-            return False
+            # A request that was sent again, because its answer was lost, collides with itself.
+            return self.remote and self.get(path) == content
         return True
 
     def get(self, path: str) -> bytes:
-        return bytes(self.objects.get(path).bytes())
+        with self._reaching():
+            return bytes(self.objects.get(path).bytes())
+
+    def get_range(self, path: str, start: int, length: int) -> Any:
+        """A buffer, or None if the object is absent or too short."""
+        try:
+            with self._reaching():
+                return self.objects.get_range(path, start=start, length=length)
+        except FileNotFoundError:
+            return None
+        except StoreUnavailable:  # obstore has one error for a range past the end and for an outage
+            if (self.size(path) or 0) < start + length:
+                return None
+            raise
 
     def get_json(self, path: str) -> Any:
         """The parsed object, or None if it is absent."""
@@ -75,24 +158,34 @@ class Store:
         except FileNotFoundError:
             return None
         except ValueError:
-            raise StoreError(f"{self.folder / path} is damaged; delete it and run again") from None
+            raise StoreError(f"{self.location}/{path} is damaged; delete it and run again") from None
 
-    def sizes(self, prefix: str) -> Iterator[tuple[str, int]]:
+    def size(self, path: str) -> int | None:
+        """None if the object is absent."""
+        with suppress(FileNotFoundError), self._reaching():
+            return self.objects.head(path)["size"]
+        return None
+
+    def sizes(self, prefix: str) -> list[tuple[str, int]]:
         """The path and size of every object under a prefix."""
-        if self._objects is not None:
-            for page in self._objects.list(prefix, chunk_size=1000):
-                yield from ((item["path"], item["size"]) for item in page)
+        with suppress(FileNotFoundError), self._reaching():
+            pages = self.objects.list(prefix, chunk_size=1000)
+            return [(item["path"], item["size"]) for page in pages for item in page]
+        return []
 
     def paths(self, prefix: str) -> list[str]:
         return sorted(path for path, _ in self.sizes(prefix))
 
     def delete(self, path: str) -> None:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._reaching():
             self.objects.delete(path)
 
     def delete_under(self, prefix: str) -> int:
         """Delete every object under a prefix. Returns the bytes freed."""
-        freed = sum(size for _, size in self.sizes(prefix))
-        # obstore would leave the empty folders, and the staging files of a killed writer.
-        shutil.rmtree(self.folder / prefix, ignore_errors=True)
-        return freed
+        found = dict(self.sizes(prefix))
+        if not self.remote:  # obstore would leave the empty folders, and the staging files of a killed writer
+            shutil.rmtree(self.folder / prefix, ignore_errors=True)
+        elif found:
+            with self._reaching():
+                self.objects.delete(list(found))
+        return sum(found.values())

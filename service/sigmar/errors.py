@@ -9,12 +9,16 @@ class BadInput(ValueError):
     """Something the user gave cannot be used. The message says where, and what to do."""
 
 
+class NotFound(BadInput):
+    """No run or submission has that id or name."""
+
+
 class RunFailed(RuntimeError):
     """At least one run failed. `rows` holds every run, the finished ones included."""
 
-    def __init__(self, rows: list[dict[str, Any]]) -> None:
+    def __init__(self, rows: list[dict[str, Any]], summary: str = "") -> None:
         errors = {f"run {row['run_id']}: {row['error']}" for row in rows if row["status"] != "done"}
-        super().__init__("\n".join(sorted(errors)))
+        super().__init__(summary or "\n".join(sorted(errors)))
         self.rows = rows
 
 

@@ -1,147 +1,153 @@
-"""The catalog: an SQLite index of the runs in a store."""
+"""The catalog: an index of the runs in a store, in SQLite or PostgreSQL."""
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
-from sigmar.catalog import filters, records
+from sigmar import database as databases
+from sigmar.catalog import records, writing
+from sigmar.catalog.filters import COLUMNS, Search
 from sigmar.catalog.records import Record
-from sigmar.catalog.table import REVISION, SHOWN, runs
-from sigmar.errors import BadInput, suggestion
-from sigmar.stores import Location, open_store
+from sigmar.catalog.table import SCHEMA, SHOWN, manifests, metadata, runs
+from sigmar.errors import BadInput, NotFound, suggestion
+from sigmar.stores import Location, open_site
 
 Row = dict[str, Any]
 
 FILE_NAME = "catalog.sqlite"
 _SHORTEST_PREFIX = 4
+_FULL = sa.select(*SHOWN, runs.c.position, manifests.c.manifest).join_from(
+    runs, manifests, runs.c.id == manifests.c.id
+)
 
 
 class Catalog:
-    """The runs in a store. Rows are dictionaries, ready for `pandas.DataFrame`."""
+    """The runs in a store. Rows are dictionaries, ready for `pandas.DataFrame`.
 
-    def __init__(self, store: Location = None) -> None:
-        self.store = open_store(store)
+    The index is in the PostgreSQL `database` (SIGMAR_DATABASE), or else in a file inside a folder store.
+    A bucket with no database is indexed in memory each time.
+    """
+
+    def __init__(self, store: Location = None, database: str | None = None, *, rebuild: bool = False) -> None:
+        self.site = open_site(store, database)
+        self.store = self.site.store
         # A store that does not exist has an empty catalog, and looking at it makes no files.
-        database = str(self.store.folder / FILE_NAME) if self.store.exists else ":memory:"
-        self._engine = sa.create_engine(
-            sa.URL.create("sqlite", database=database),
-            connect_args={"timeout": 60},
-            poolclass=sa.NullPool if self.store.exists else sa.StaticPool,
-        )
+        file = self.store.folder / FILE_NAME if self.store.exists and not self.store.remote else None
+        if url := self.site.database:
+            self._engine = databases.postgres(url)
+            if rebuild and not self.store.exists:
+                raise BadInput(f"{self.store.location} is not a store, so the catalog was left alone")
+        else:
+            if file and rebuild:
+                file.unlink(missing_ok=True)
+            self._engine = databases.sqlite(file)
         try:
-            self._migrate()
+            if rebuild or not SCHEMA.is_current(self._engine):
+                self._build(rebuild)
         except sa.exc.DatabaseError as error:
-            raise BadInput(
-                f"{database} cannot be used ({error.orig}); `sigmar reindex` rebuilds it"
-            ) from None
+            if url:
+                raise
+            raise BadInput(f"{file} cannot be used ({error.orig}); `sigmar reindex` rebuilds it") from None
 
-    def _migrate(self) -> None:
-        def revision(connection: sa.Connection) -> str | None:
-            if not sa.inspect(connection).has_table("alembic_version"):
-                return None
-            return connection.execute(sa.text("SELECT version_num FROM alembic_version")).scalar()
-
-        with self._engine.begin() as connection:
-            if revision(connection) == REVISION:
-                return
-            connection.exec_driver_sql("BEGIN IMMEDIATE")  # one process migrates, and the others wait
-            found = revision(connection)
-            if found and found > REVISION:
-                raise BadInput(
-                    f"the catalog in {self.store.folder} is from a newer sigmar; upgrade to open it"
-                )
-            from alembic import command, config
-
-            settings = config.Config(attributes={"connection": connection})
-            settings.set_main_option(
-                "script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%")
-            )
-            command.upgrade(settings, "head")
-            if found is None:
-                self._insert(connection, records.labels(self.store))
-
-    @classmethod
-    def rebuild(cls, store: Location = None) -> "Catalog":
-        """Throw the index away, whatever its state, and make it again from the store's records."""
-        opened = open_store(store)
-        if opened.exists:
-            (opened.folder / FILE_NAME).unlink(missing_ok=True)
-        return cls(store)
+    def _build(self, afresh: bool) -> None:
+        with SCHEMA.writing(self._engine) as connection:
+            if afresh:
+                metadata.drop_all(connection)
+                sa.Table(SCHEMA.version_table, sa.MetaData()).drop(connection, checkfirst=True)
+            if SCHEMA.upgrade(connection):
+                for labels in records.labels(self.store, writing.BATCH):
+                    writing.write_rows(connection, self.store.each(self._row, labels))
 
     def add(self, labels: Sequence[Record]) -> list[Row]:
         """Record that runs were submitted under these labels, and index them with their results."""
-        for label in labels:
-            records.write_label(self.store, label)
-        with self._engine.begin() as connection:
-            return self._insert(connection, labels)
-
-    def _insert(self, connection: sa.Connection, labels: Iterable[Record]) -> list[Row]:
-        rows = []
-        for label in labels:
-            result = records.read_result(self.store, label["run_id"])
-            known = {**label, **(result["row"] if result else {})}
-            known["status"] = "done" if result and not label["error"] else "failed"
-            rows.append({column.name: known.get(column.name) for column in runs.columns})
-        if rows:
-            same = sa.and_(runs.c.run_id == sa.bindparam("run_id"), runs.c.name == sa.bindparam("name"))
-            connection.execute(
-                runs.delete().where(same), [{k: row[k] for k in ("run_id", "name")} for row in rows]
-            )
-            connection.execute(runs.insert(), rows)
+        self.store.each(lambda label: records.write_label(self.store, label), labels)
+        rows = self.store.each(self._row, labels)
+        self.index(rows)
         return [{column.name: row[column.name] for column in SHOWN} for row in rows]
 
+    def index(self, rows: Sequence[Row]) -> None:
+        with SCHEMA.writing(self._engine) as connection:
+            for start in range(0, len(rows), writing.BATCH):
+                writing.write_rows(connection, rows[start : start + writing.BATCH])
+
+    def _row(self, label: Record) -> Row:
+        result = records.read_result(self.store, label["run_id"])
+        status = "done" if result and not label["error"] else "failed"
+        return (
+            dict.fromkeys(runs.columns.keys())
+            | label
+            | (result["row"] if result else {})
+            | {"status": status}
+        )
+
+    def count(self) -> int:
+        with self._engine.connect() as connection:
+            return connection.scalar(sa.select(sa.func.count()).where(runs.c.latest)) or 0
+
+    def keys(self) -> list[str]:
+        """All that a query can name, but for values inside lists that were never swept."""
+        with self._engine.connect() as connection:
+            return list(dict.fromkeys([*COLUMNS, *sorted(writing.key_numbers(connection))]))
+
     def query(
-        self, where: str | Sequence[str] = (), sort: str | None = None, limit: int | None = None
+        self,
+        where: str | Sequence[str] = (),
+        sort: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+        values: Sequence[str] = (),
     ) -> list[Row]:
         """Runs that meet all conditions, such as "sigma_r<1e-3" or "cleaning.nside_beta=16", oldest first.
 
         `sort` is a key, with "-" before it for descending order. A run that has several names appears
-        once, under its latest, unless a condition is on the name.
+        once, under its latest, unless a condition is on the name or the submitter. Rows also get the
+        settings that `values` names.
         """
         with self._engine.connect() as connection:
-            if not connection.execute(sa.select(runs.c.run_id).limit(1)).first():
+            if not connection.execute(sa.select(runs.c.id).limit(1)).first():
                 return []
-            statement, by_name = sa.select(*SHOWN), False
-            for text in [where] if isinstance(where, str) else where:
-                found = filters.conditions(connection, text)
-                statement = statement.where(*found.values())
-                by_name |= any(key == "name" for key, _ in found)
-            if not by_name:
-                other = runs.alias()
-                newer = sa.exists().where(
-                    other.c.run_id == runs.c.run_id, other.c.submitted > runs.c.submitted
-                )
-                statement = statement.where(~newer)
-            first = [filters.ordering(connection, sort)] if sort else []
-            statement = statement.order_by(*first, runs.c.submitted, runs.c.position).limit(limit)
-            return [dict(row) for row in connection.execute(statement).mappings()]
+            search = Search(connection, [where] if isinstance(where, str) else where)
+            extra = [part for key in values for part in search.value(key)]
+            found = search.page([*SHOWN, *extra], sort, limit, offset)
+        names, count = [column.name for column in SHOWN], len(SHOWN)
+        return [
+            {key: row[count + 2 * n] or row[count + 2 * n + 1] for n, key in enumerate(values)}
+            | dict(zip(names, row, strict=False))
+            for row in found
+        ]
+
+    def labelled(self, run_ids: Sequence[str]) -> dict[tuple[str, str], Row]:
+        """The rows of these runs, by id and name."""
+        found: dict[tuple[str, str], Row] = {}
+        with self._engine.connect() as connection:
+            for start in range(0, len(run_ids), writing.BATCH):
+                chosen = sa.select(*SHOWN).where(runs.c.run_id.in_(run_ids[start : start + writing.BATCH]))
+                found |= {
+                    (row["run_id"], row["name"]): dict(row) for row in connection.execute(chosen).mappings()
+                }
+        return found
 
     def select(self, wanted: str) -> list[Row]:
         """The runs of the latest submission with this name, or the run whose id starts like this."""
-        latest = sa.select(sa.func.max(runs.c.submitted)).where(runs.c.name == wanted).scalar_subquery()
-        named = (
-            sa.select(runs).where(runs.c.name == wanted, runs.c.submitted == latest).order_by(runs.c.position)
-        )
-        by_id = (
-            sa.select(runs)
-            .where(runs.c.run_id.startswith(wanted, autoescape=True))
-            .order_by(runs.c.submitted)
-        )
+        latest = sa.select(sa.func.max(runs.c.submitted)).where(runs.c.name == wanted).correlate(None)
+        named = _FULL.where(runs.c.name == wanted, runs.c.submitted == latest.scalar_subquery())
+        by_id = _FULL.where(runs.c.run_id.between(wanted, wanted + "f" * 16), runs.c.latest)
         with self._engine.connect() as connection:
-            if rows := [dict(row) for row in connection.execute(named).mappings()]:
+            if rows := [dict(row) for row in connection.execute(named.order_by(runs.c.position)).mappings()]:
                 return rows
             if len(wanted) >= _SHORTEST_PREFIX:
-                rows = list(
-                    {row["run_id"]: dict(row) for row in connection.execute(by_id).mappings()}.values()
-                )
+                rows = [
+                    dict(row)
+                    for row in connection.execute(by_id).mappings()
+                    if row["run_id"].startswith(wanted)
+                ]
             if len(rows) > 1:
                 raise BadInput(f"{len(rows)} run ids start with `{wanted}`; give more of it")
             if not rows:
                 names = connection.execute(sa.select(runs.c.name).distinct().limit(20)).scalars().all()
                 cure = suggestion(wanted, names) if names else "it holds no runs; check --store"
-                raise BadInput(f"no run id or name `{wanted}` in {self.store.folder}; {cure}")
+                raise NotFound(f"no run id or name `{wanted}` in {self.store.location}; {cure}")
             return rows
 
     def one(self, wanted: str) -> Row:

@@ -14,7 +14,7 @@ def provenance(catalog: Catalog, row: Row) -> dict[str, Any]:
         products = {}
         for role, key in result["products"].items():
             marker = markers.find(catalog.store, key)
-            folder = marker and str(catalog.store.folder / markers.attempt_prefix(key, marker["attempt"]))
+            folder = marker and f"{catalog.store.location}/{markers.attempt_prefix(key, marker['attempt'])}"
             products[role] = {"key": key, "zarr": folder}
         described |= {"versions": result["versions"], "templates": result["templates"], "products": products}
     return described

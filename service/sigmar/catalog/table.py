@@ -2,43 +2,65 @@
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+from sigmar.database import MIGRATIONS, Schema
 
-_NUMBERS = (
-    *(
-        "r_true",
-        "r_hat",
-        "sigma_r",
-        "a_lens",
-        "r_upper_95",
-        "r_scatter",
-        "bias",
-        "bias_err",
-        "bias_foreground",
-        "bias_foreground_err",
-    ),
-    *("chi2", "dof", "pte", "pte_bandpowers", "f_sky", "split_cost", "unconverged", "wall_s"),
+SCHEMA = Schema("catalog", MIGRATIONS / "catalog", revision="0001")
+
+NUMBERS = (
+    *("r_true", "r_hat", "sigma_r", "a_lens", "r_upper_95", "r_scatter", "bias", "bias_err"),
+    *("bias_foreground", "bias_foreground_err", "chi2", "dof", "pte", "pte_bandpowers", "f_sky"),
+    *("split_cost", "unconverged", "wall_s"),
 )
 
 metadata = sa.MetaData()
 runs = sa.Table(
     "runs",
     metadata,
-    sa.Column("run_id", sa.String, primary_key=True),
-    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("run_id", sa.String, nullable=False),
+    sa.Column("name", sa.String, nullable=False),
     sa.Column("params", sa.JSON, nullable=False),
     sa.Column("status", sa.String, nullable=False),
     sa.Column("realizations", sa.Integer),
-    *(sa.Column(name, sa.Double) for name in _NUMBERS),
+    *(sa.Column(name, sa.Double) for name in NUMBERS),
     sa.Column("details", sa.JSON),  # numbers that only some methods give
     sa.Column("stage_seconds", sa.JSON),
     sa.Column("idealizations", sa.JSON),
     sa.Column("error", sa.String),
     sa.Column("submitted", sa.String, nullable=False),
+    sa.Column("submitted_by", sa.String),  # the name of the token
     sa.Column("position", sa.Integer, nullable=False),  # within its submission
+    sa.Column("latest", sa.Boolean, nullable=False),  # among the names of this run
+    sa.Index("runs_by_run_id", "run_id", "name", unique=True),
+    sa.Index("runs_by_submitted", "submitted", "position"),
+    *(
+        sa.Index(f"runs_by_{name}", name, "id")
+        for name in ("name", "status", "submitted_by", "realizations", *NUMBERS)
+    ),
+)
+# Apart from `runs`, which scans faster for being narrow.
+manifests = sa.Table(
+    "manifests",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("manifest", sa.JSON, nullable=False),
-    sa.Index("runs_by_name", "name", "submitted"),
-    sa.Index("runs_by_sigma_r", "sigma_r"),
+)
+setting_keys = sa.Table(
+    "setting_keys",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("key", sa.String, nullable=False),
+)
+# The values in each run's manifest, swept keys and details, so that an index can find and order them.
+settings = sa.Table(
+    "settings",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("key", sa.Integer, primary_key=True),
+    sa.Column("number", sa.Double, nullable=False),  # 0 for text
+    sa.Column("text", sa.String, nullable=False),  # empty for a number
+    sa.Index("settings_by_value", "key", "text", "number", "id"),
+    sqlite_with_rowid=False,
 )
 
-SHOWN = [column for column in runs.columns if column.name not in ("position", "manifest")]
+SHOWN = [column for column in runs.columns if column.name not in ("id", "position", "latest")]

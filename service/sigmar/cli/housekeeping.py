@@ -72,16 +72,18 @@ def gc(
     if as_json:
         output.print_json({"freed_bytes": freed})
     else:
-        print(f"freed {freed / 1e6:,.1f} MB in {opened.folder}")
+        print(f"freed {freed / 1e6:,.1f} MB in {opened.location}")
 
 
-def reindex(as_json: options.Json = False, store: options.Store = None) -> None:
+def reindex(
+    as_json: options.Json = False, store: options.Store = None, database: options.Database = None
+) -> None:
     """Rebuild the catalog from the records in the store."""
     from sigmar.catalog.index import Catalog
 
-    catalog = Catalog.rebuild(store)
-    count = len(catalog.query())
+    catalog = Catalog(store, database, rebuild=True)
+    count = catalog.count()
     if as_json:
         output.print_json({"runs": count})
     else:
-        print(f"indexed {count} runs in {catalog.store.folder}")
+        print(f"indexed {count} runs in {catalog.store.location}")

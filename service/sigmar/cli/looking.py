@@ -1,12 +1,24 @@
 """Commands that look at finished runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from sigmar.cli import options, output
 from sigmar.errors import BadInput
+
+if TYPE_CHECKING:
+    from sigmar.client import Client
+    from sigmar.shelf import Shelf
+
+
+def _source(server: str | None, store: str | None) -> "Client | Shelf":
+    if client := options.service(server, store):
+        return client
+    from sigmar.shelf import Shelf
+
+    return Shelf(store)
 
 
 def results(
@@ -19,31 +31,31 @@ def results(
     as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
     as_json: options.Json = False,
     store: options.Store = None,
+    server: options.Server = None,
 ) -> None:
     """Query the catalog."""
-    from sigmar.catalog.index import Catalog
-
     if as_csv and as_json:
         raise BadInput("choose one of --csv and --json")
-    catalog = Catalog(store)
-    rows = catalog.query(where or (), sort, limit)
+    source = _source(server, store)
+    rows = source.query(where or (), sort, limit)
     if not rows:
-        output.note(f"no {'such ' * bool(where)}runs in {catalog.store.folder}")
+        output.note(f"no {'such ' * bool(where)}runs in {source.location}")
     if as_json:
         output.print_json(rows)
     elif rows:
         (output.print_csv if as_csv else output.print_rows)(rows)
 
 
-def show(run: options.RunName, as_json: options.Json = False, store: options.Store = None) -> None:
+def show(
+    run: options.RunName,
+    as_json: options.Json = False,
+    store: options.Store = None,
+    server: options.Server = None,
+) -> None:
     """Print a run's result and provenance: its resolved manifest, versions and products."""
     import yaml
 
-    from sigmar.catalog.index import Catalog
-    from sigmar.catalog.provenance import provenance
-
-    catalog = Catalog(store)
-    described = provenance(catalog, catalog.one(run))
+    described = _source(server, store).show(run)
     if as_json:
         output.print_json(described)
     else:
@@ -55,13 +67,9 @@ def show(run: options.RunName, as_json: options.Json = False, store: options.Sto
         )
 
 
-def logs(run: options.RunName, store: options.Store = None) -> None:
-    """Print the log of every task that was run for a run."""
-    from sigmar.catalog import records
-    from sigmar.catalog.index import Catalog
-
-    catalog = Catalog(store)
-    if text := records.read_logs(catalog.store, catalog.one(run)["run_id"]):
+def logs(run: options.RunName, store: options.Store = None, server: options.Server = None) -> None:
+    """Print the log of every task that was run for a run, or the latest of a submission."""
+    if text := _source(server, store).logs(run):
         print(text, end="")
     else:
         output.note("this run only reused stored products")
@@ -71,11 +79,10 @@ def report(
     run: options.RunName,
     out: Annotated[Path | None, Option("--out", "-o", help="The file to write. [RUN.html]")] = None,
     store: options.Store = None,
+    server: options.Server = None,
 ) -> None:
     """Write one self-contained HTML file with plots, for a run or a whole sweep."""
-    from sigmar.report.page import write_report
-
-    print(write_report(run, out, store=store))
+    print(_source(server, store).report(run, out))
 
 
 def export(
@@ -85,9 +92,8 @@ def export(
     ] = None,
     realization: Annotated[int, Option(min=0, help="Whose maps; others than 0 need `keep: maps`.")] = 0,
     store: options.Store = None,
+    server: options.Server = None,
 ) -> None:
     """Write a run's maps as FITS, and its bandpowers and fits as tables."""
-    from sigmar.report.export import export
-
-    for path in export(run, out, realization=realization, store=store):
+    for path in _source(server, store).export(run, out, realization=realization):
         print(path)

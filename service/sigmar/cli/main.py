@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from sigmar.cli import housekeeping, looking, running
+from sigmar.cli import housekeeping, looking, running, serving, submitting
 from sigmar.errors import BadInput, RunFailed
 
 app = typer.Typer(
@@ -20,9 +20,11 @@ for command in (
     *(running.run, running.plan),
     *(looking.results, looking.show, looking.logs, looking.report, looking.export),
     *(housekeeping.init, housekeeping.schema, housekeeping.templates, housekeeping.gc, housekeeping.reindex),
+    *(serving.serve, submitting.submit, submitting.status, submitting.cancel),
     running.mpi,
 ):
     app.command()(command)
+app.add_typer(serving.token, name="token")
 
 
 def _print_version(wanted: bool) -> None:
@@ -54,5 +56,15 @@ def main() -> None:
         sys.exit(2)
     except RunFailed as error:
         sys.exit(f"{error}\n`sigmar logs RUN` has the details. Running the same command again resumes.")
-    except (DamagedProduct, OSError) as error:
+    except DamagedProduct as error:
+        sys.exit(f"error: {error}; run the manifest again to remake it")
+    except OSError as error:
         sys.exit(f"error: {error}")
+    except Exception as error:
+        from sqlalchemy.exc import SQLAlchemyError
+
+        from sigmar.database import fault
+
+        if not isinstance(error, SQLAlchemyError):
+            raise
+        sys.exit(f"error: the database failed: {fault(error)}")

@@ -14,20 +14,21 @@ def run(
     store: options.Store = None,
     ranks: options.Ranks = None,
     actors: options.Actors = None,
+    ray: options.Ray = None,
     as_json: options.Json = False,
     simulate_only: Annotated[bool, Option("--simulate-only", help="Stop before the MPI jobs.")] = False,
 ) -> None:
     """Run a manifest on this machine. Running it again resumes."""
-    from sigmar.runner import submission
+    from sigmar.runner import local
 
     show = output.print_json if as_json else output.print_rows
     try:
         if simulate_only:
-            submission.simulate_only(manifest, overrides or (), store, actors)
+            local.simulate_only(manifest, overrides or (), store, actors)
         else:
             show(
-                submission.run(
-                    manifest, overrides or (), store=store, ranks=ranks, actors=actors, progress=True
+                local.run(
+                    manifest, overrides or (), store=store, ranks=ranks, actors=actors, ray=ray, progress=True
                 )
             )
     except RunFailed as failed:
@@ -46,15 +47,20 @@ def plan(
     ranks: options.Ranks = None,
     actors: options.Actors = None,
     as_json: options.Json = False,
+    server: Annotated[str | None, Option(metavar="URL", help="Ask this service what it would do.")] = None,
 ) -> None:
     """Check a manifest, and list its work with time, memory and disk. Writes nothing."""
     from sigmar.manifest.resolve import resolve
-    from sigmar.plan.budget import Workers, estimate, refuse_what_cannot_fit
+    from sigmar.plan.budget import Workers, estimate
     from sigmar.plan.planner import make_plan
+    from sigmar.runner.fit import check_fit
     from sigmar.stores import open_store
 
-    runs, opened = resolve(manifest, overrides or ()), open_store(store)
-    costs = estimate(make_plan(runs, opened), Workers.choose(actors, ranks))
+    if client := server and options.service(server, store):
+        costs = client.plan(manifest, overrides or ())
+    else:
+        runs, opened = resolve(manifest, overrides or ()), open_store(store)
+        costs = estimate(make_plan(runs, opened), Workers.choose(actors, ranks))
     if as_json:
         output.print_json(costs)
     else:
@@ -73,7 +79,8 @@ def plan(
             f"{costs['memory'] / 1e9:.1f} GB of memory, and {costs['peak_disk'] / 1e6:,.0f} MB of disk "
             f"of which {costs['disk'] / 1e6:,.0f} MB stays."
         )
-    refuse_what_cannot_fit(costs, opened)
+    if not client:
+        check_fit(costs, opened)
 
 
 def mpi(manifest: options.Manifest, overrides: options.Overrides = None, store: options.Store = None) -> None:

@@ -75,6 +75,11 @@ def dotted_path(key: str) -> Path:
     return tuple(int(step) if step.isdecimal() else step for step in key.strip().split("."))
 
 
+def as_text(content: str | bytes) -> str:
+    """The text of a document that `parse` accepts."""
+    return content if isinstance(content, str) else content.decode(yaml.reader.Reader(content).encoding or "")
+
+
 def parse(text: str | bytes, source: str, numbered: bool = True) -> Document:
     """Read one YAML document, refusing duplicate keys and anything past the limits above."""
     if len(text) > MAX_BYTES:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,9 @@ from typing import Annotated
 from pydantic import AfterValidator, ValidationInfo
 
 from sigmar.manifest.section import Problem
+from sigmar_core.products.store import Store
+
+REFERENCE = re.compile(r"inputs/[0-9a-f]{24}/[\w-][\w.-]{0,99}", re.ASCII)
 
 
 @cache
@@ -22,25 +26,58 @@ def content_hash(path: Path) -> str:
     return _hash(path, status.st_mtime_ns, status.st_size)
 
 
+def reference_to(sha256: str, name: str) -> str:
+    return f"inputs/{sha256[:24]}/{re.sub(r'^[.]|[^A-Za-z0-9.-]+', '_', name[-100:])}"
+
+
 class Files:
-    """Finds files relative to a manifest's folder. `found` maps each reference to its file."""
+    """Finds files relative to a manifest's folder.
+
+    `found` maps each reference to its file, and `named` each path as it was written to its reference.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.found: dict[str, Path] = {}
+        self.named: dict[str, str] = {}
 
     def reference(self, text: str) -> str:
         """`inputs/HASH/NAME`, which is also where the store keeps its copy."""
         path = (self.folder / Path(text).expanduser()).absolute()
         if not path.is_file():
             raise Problem("", f"there is no file {path}; paths are relative to the manifest's folder")
-        name = re.sub(r"[^A-Za-z0-9.-]+", "_", path.name)
         try:
-            reference = f"inputs/{content_hash(path)}/{name}"
+            reference = reference_to(content_hash(path), path.name)
         except OSError as error:
             raise Problem("", f"{path} cannot be read: {error.strerror}") from None
-        self.found[reference] = path
+        self.found[reference], self.named[text] = path, reference
         return reference
+
+
+class _Fetched(dict[str, Path]):
+    """Uploads may be large, so they are fetched only for a section that reads them."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def __missing__(self, reference: str) -> Path:
+        return self._store.file(reference)
+
+
+class Uploads(Files):
+    """The files of a submitted manifest. A path is only a label for an upload, and is never opened."""
+
+    def __init__(self, uploaded: Mapping[str, str], store: Store) -> None:
+        super().__init__(store.folder)
+        self._uploaded, self._store, self.found = uploaded, store, _Fetched(store)
+
+    def reference(self, text: str) -> str:
+        if text not in self.named:
+            reference = self._uploaded.get(text, "")
+            if not REFERENCE.fullmatch(reference) or self._store.size(reference) is None:
+                raise Problem("", f"`{text}` was not uploaded; `sigmar submit` uploads it, or attach it")
+            self.named[text] = reference
+        return self.named[text]
 
 
 def _referenced(text: str, info: ValidationInfo) -> str:

@@ -1,6 +1,7 @@
 """From what the user wrote to fully specified runs, with their input files found and hashed."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +17,14 @@ from sigmar.manifest.settings import Settings
 from sigmar.manifest.shipped import find_manifest
 from sigmar.manifest.sky import OWN_MODELS
 from sigmar.manifest.survey import Cleanest, Survey
-from sigmar.manifest.sweep import Sweep, parse_override
+from sigmar.manifest.sweep import MAX_RUNS, Sweep, parse_override
 from sigmar_core.templates import MissingTemplate
 
 MAX_SKIES = 200_000  # runs times realizations
 
 Manifest = str | Path | Mapping[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]
+Written = tuple[dict[str, Any], Document, Settings]  # one run's swept values, document and settings
 
 
 @dataclass(frozen=True)
@@ -34,18 +36,39 @@ class Run:
     files: dict[str, Path]  # that the manifest names, by their references
 
 
+@dataclass(frozen=True)
+class Source:
+    """A manifest as it was written."""
+
+    text: str | bytes
+    label: str  # for errors
+    default_name: str
+    overrides: Sequence[str]
+    files: Files
+    numbered: bool = True
+
+    def validated(self, max_runs: int = MAX_RUNS) -> tuple[Sweep, list[Written]]:
+        """This finds the files that the manifest names, and needs no templates."""
+        document = documents.parse(self.text, self.label, self.numbered)
+        sweep = Sweep(document, [parse_override(text) for text in self.overrides])
+        if (count := sum(math.prod(map(len, grid.values())) for grid in sweep.grids)) > max_runs:
+            raise document.error(("sweep",), f"has {count:,} runs and the limit is {max_runs:,}; split it")
+        written = [(params, each, validate(Settings, each, self.files)) for params, each in sweep]
+        if sum(settings.realizations for *_, settings in written) > MAX_SKIES:
+            raise document.error(
+                ("sweep",), f"runs times realizations passes the limit of {MAX_SKIES:,}; split it"
+            )
+        return sweep, written
+
+
 def resolve(manifest: Manifest, overrides: Overrides = ()) -> list[Run]:
     """The runs of a manifest: a file, a shipped name or a dictionary. Raises BadInput before any compute."""
-    document, default_name, folder = _load(manifest)
-    files = Files(folder)
-    if isinstance(overrides, Mapping):
-        overrides = [f"{key}={_as_yaml(value)}" for key, value in overrides.items()]
-    sweep = Sweep(document, [parse_override(text) for text in overrides])
-    written = [(params, each, validate(Settings, each, files)) for params, each in sweep]
-    if sum(settings.realizations for *_, settings in written) > MAX_SKIES:
-        raise document.error(
-            ("sweep",), f"runs times realizations passes the limit of {MAX_SKIES:,}; split it"
-        )
+    return resolve_source(load(manifest, overrides))
+
+
+def resolve_source(source: Source, max_runs: int = MAX_RUNS) -> list[Run]:
+    sweep, written = source.validated(max_runs)
+    default_name, files = source.default_name, source.files
     area_swept = len({settings.survey.footprint.sky_share for *_, settings in written}) > 1
     runs, hashes = [], _Hashes()
     for params, each, settings in written:
@@ -67,13 +90,16 @@ def _as_yaml(value: Any) -> str:
     )
 
 
-def _load(manifest: Manifest) -> tuple[Document, str, Path]:
+def load(manifest: Manifest, overrides: Overrides = ()) -> Source:
+    if isinstance(overrides, Mapping):
+        overrides = [f"{key}={_as_yaml(value)}" for key, value in overrides.items()]
     if isinstance(manifest, Mapping):
-        return documents.parse(_as_yaml(dict(manifest)), "manifest", numbered=False), "unnamed", Path()
+        return Source(_as_yaml(dict(manifest)), "manifest", "unnamed", overrides, Files(Path()), False)
     path = find_manifest(manifest)
     try:
         with path.open("rb") as file:
-            return documents.parse(file.read(documents.MAX_BYTES + 1), str(manifest)), path.stem, path.parent
+            text = file.read(documents.MAX_BYTES + 1)
+        return Source(text, str(manifest), path.stem, overrides, Files(path.parent))
     except OSError as error:
         raise BadInput(f"{manifest}: cannot be read: {error.strerror}") from None
 

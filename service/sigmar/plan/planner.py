@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sigmar.catalog import records
 from sigmar.manifest.resolve import Run
 from sigmar.plan.graph import Graph
-from sigmar_core.jobs.task import Task, digest
+from sigmar_core.jobs.task import Cost, Task, digest
 from sigmar_core.products import markers
 from sigmar_core.products.store import Store
 
@@ -33,6 +33,7 @@ def make_plan(runs: Iterable[Run], store: Store) -> Plan:
     """Reads the store's markers and writes nothing."""
     tasks: dict[str, Task] = {}
     stored: dict[str, bool] = {}
+    retracted = markers.retracted(store)
 
     def missing(key: str) -> Iterator[str]:
         if key not in stored:
@@ -53,14 +54,17 @@ def make_plan(runs: Iterable[Run], store: Store) -> Plan:
             continue
         has_result = records.read_result(store, run_id) is not None
         keep_all, fits, kept, todo = run.settings.keep == "maps", [], set(), set()
-        for realization in range(count if keep_all or not has_result else 1):
+        for realization in range(count if keep_all or retracted or not has_result else 1):
             fit = str(graph.key("fit", realization))
-            maps = [key for key in _roles(tasks, fit).values() if tasks[key].job.lifetime == "transient"]
+            upstream = _roles(tasks, fit).values()
+            maps = [key for key in upstream if tasks[key].job.lifetime == "transient"]
             wanted = maps if keep_all or realization == 0 else []
             kept.update(wanted)
             if not has_result:
                 fits.append(fit)
-            needed = [key for target in [*wanted, *fits[-1:]] for key in missing(target)]
+            # Reports read these, so they are made again after damage even if the result is there.
+            lost = [k for k in (*upstream, fit) if k in retracted and tasks[k].job.lifetime != "transient"]
+            needed = [key for target in [*wanted, *lost, *fits[-1:]] for key in missing(target)]
             todo.update(needed)
             # Work on one simulated sky stays together across a sweep, so that its maps can go early.
             by_sky.setdefault(maps[-1] if maps else fit, []).extend(needed)
@@ -71,6 +75,21 @@ def make_plan(runs: Iterable[Run], store: Store) -> Plan:
     order = dict.fromkeys(key for group in by_sky.values() for key in group)
     cached = tuple(tasks[key] for key, found in stored.items() if found)
     return Plan(tuple(planned.values()), tuple(tasks[key] for key in order), cached)
+
+
+def run_cost(run: Run) -> Cost:
+    """Of one run in an empty store: its seconds of one core, largest process and bytes written."""
+    tasks: dict[str, Task] = {}
+    graph, count = Graph(run, tasks), run.settings.realizations
+    graph.key("fit")
+    first = len(tasks)
+    graph.key("fit", min(1, count - 1))  # this adds only what each further realization costs
+    costs = [(task.cost, 1 if place < first else count - 1) for place, task in enumerate(tasks.values())]
+    return Cost(
+        sum(cost.seconds * times for cost, times in costs),
+        max(cost.memory for cost, _ in costs),
+        sum(cost.disk * times for cost, times in costs),
+    )
 
 
 def _roles(tasks: dict[str, Task], key: str) -> dict[str, str]:

@@ -9,9 +9,8 @@ import numpy as np
 
 from sigmar.catalog.index import Catalog
 from sigmar.catalog.provenance import provenance
-from sigmar.errors import BadInput
+from sigmar.report.destination import export_folder
 from sigmar.report.finished import FinishedRun
-from sigmar.report.wording import file_name
 from sigmar.stores import Location
 from sigmar_core.arrays import Array
 from sigmar_core.products.arrays import Product
@@ -23,7 +22,8 @@ def open_product(run: str, role: str = "cleaned", *, realization: int = 0, store
 
     catalog = Catalog(store)
     product = FinishedRun(catalog, catalog.one(run)).require(role, realization)
-    return zarr.open_group(catalog.store.folder / product.prefix, mode="r")
+    objects = zarr.storage.ObjectStore(catalog.store.objects, read_only=True)
+    return zarr.open_group(objects, path=product.prefix, mode="r")
 
 
 def export(
@@ -32,9 +32,7 @@ def export(
     """Write a run's maps as FITS and its numbers as tables into an empty folder. Returns the files."""
     catalog = Catalog(store)
     finished = FinishedRun(catalog, catalog.one(run))
-    folder = Path(out or file_name(f"{finished.row['name']}-{finished.row['run_id'][:8]}"))
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise BadInput(f"{folder} exists and is not an empty folder; choose another with --out")
+    folder = export_folder(finished.row, out)
     roles = [role for role in ("footprint", "cleaned") if role in finished.result["products"]]
     products = [finished.require(role, realization) for role in roles]
     folder.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,6 @@ from sigmar.plan.planner import make_plan
 from sigmar.stores import Location, open_store
 from sigmar_core.jobs.mpi import run_batch, start_mpi
 from sigmar_core.jobs.task import Event
-from sigmar_core.products import markers
 from sigmar_core.products.retention import Lease
 
 
@@ -21,12 +20,10 @@ def run_mpi_tasks(manifest: Manifest, overrides: Overrides, location: Location) 
         if world.rank > 0:
             sys.exit(2)
         raise BadInput(
-            f"the skies are not in {store.folder} yet; run `sigmar run {manifest} --simulate-only` first"
+            f"the skies are not in {store.location} yet; run `sigmar run {manifest} --simulate-only` first"
         )
 
     def report(event: Event) -> None:
-        if event.damaged:
-            markers.retract(store, *event.damaged)
         if event.status != "started":
             print(
                 f"{event.status} {event.key}: {event.error}\n{event.log}".rstrip(),

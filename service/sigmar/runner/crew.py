@@ -4,46 +4,76 @@ So Ray does all scheduling, and nothing holds one CPU while it waits for another
 """
 
 import os
+import socket
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from sigmar.plan.budget import Workers
-from sigmar.runner.launcher import launch
+from sigmar.runner import launcher
+from sigmar.runner.driver import CrewSpec
 from sigmar_core.jobs.execute import execute, failure
 from sigmar_core.jobs.task import Event, Task
 from sigmar_core.parallel.world import Solo
 from sigmar_core.products.store import Store
 
+_LAST_WORDS_SECONDS = 20  # for mpiexec to end once one of its proxies has
+
 
 class Worker:
     def __init__(self, location: str, environment: dict[str, str]) -> None:
-        os.environ.update(environment)
-        self.location = location
+        self.location, self.node_id = location, ray.get_runtime_context().get_node_id()
+        os.environ.update(environment, SIGMAR_NODE=f"{socket.gethostname()}/{self.node_id[:8]}")
+
+    @cached_property
+    def store(self) -> Store:
+        """Opened with this node's own credentials: none pass through Ray."""
+        return Store(self.location)
+
+    def node(self) -> str:
+        return self.node_id
 
     def execute(self, task: Task) -> Event:
         try:
-            return execute(Store(self.location), task, Solo())
+            return execute(self.store, task, Solo())
         except Exception as error:
             return failure(task, error, "an actor")
 
-    def launch(self, tasks: Sequence[Task], ranks: int, scratch: str) -> Iterator[Event]:
-        yield from launch(self.location, tasks, ranks, scratch)
+    def launch(self, tasks: Sequence[Task], ranks: Sequence[int]) -> Iterator[Event | launcher.Proxy]:
+        yield from launcher.launch(self.location, tasks, ranks, ray.util.get_node_ip_address())
+
+    def join(self, proxy: launcher.Proxy) -> None:
+        launcher.join(proxy, ray.util.get_node_ip_address())
+
+
+def _reserve(spec: CrewSpec) -> Any:
+    """A CPU for each actor, on as few nodes as can be. Waiting for them is what makes a cluster grow."""
+    count = spec.actors
+    while count:
+        group = ray.util.placement_group([{"CPU": 1}] * count, strategy="PACK")
+        if group.wait(spec.patience):
+            return group
+        ray.util.remove_placement_group(group)
+        count = min(count - 1, int(ray.available_resources().get("CPU", 0)))
+    raise SystemExit(f"the cluster had no free CPU for {spec.patience:g} s")
 
 
 class Crew:
-    def __init__(self, location: str, workers: Workers, environment: dict[str, str], scratch: str) -> None:
-        group = ray.util.placement_group([{"CPU": 1}] * workers.actors, strategy="STRICT_PACK")
-        actor: Any = ray.remote(num_cpus=1, max_restarts=-1)(Worker)
-        self._ranks, self._scratch = workers.ranks, scratch
+    """Once an actor is lost the crew is no longer `intact`, and its owner makes a new one."""
+
+    def __init__(self, spec: CrewSpec, environment: dict[str, str]) -> None:
+        group, self.intact = _reserve(spec), True
+        actor: Any = ray.remote(num_cpus=1)(Worker)
         self._actors = [
             actor.options(scheduling_strategy=PlacementGroupSchedulingStrategy(group, bundle)).remote(
-                location, environment
+                spec.location, environment
             )
-            for bundle in range(workers.actors)
+            for bundle in range(group.bundle_count)
         ]
+        self._ranks = max(spec.ranks * group.bundle_count // spec.actors, 1)
 
     def run(self, tasks: Sequence[Task]) -> Iterator[Event]:
         """Run tasks of one kind, listed after their inputs. Those behind a failure are left unreported."""
@@ -54,7 +84,7 @@ class Crew:
         busy: dict[Any, tuple[Any, Task]] = {}
         while True:
             ready = (task for task in list(waiting) if unmade.isdisjoint(task.inputs.values()))
-            while idle and (task := next(ready, None)):
+            while self.intact and idle and (task := next(ready, None)):
                 waiting.remove(task)
                 actor = idle.pop()
                 busy[actor.execute.remote(task)] = actor, task
@@ -67,24 +97,46 @@ class Crew:
             try:
                 event = ray.get(finished)
             except ray.exceptions.RayError as error:
-                event = _lost(task, error)
+                event = self._lost(task, error)
             if event.status == "done":
                 unmade.remove(task.key)
             yield event
 
     def _on_ranks(self, tasks: Sequence[Task]) -> Iterator[Event]:
-        done = 0
+        done, failed = 0, False
         try:
-            for reference in self._actors[0].launch.remote(tasks, self._ranks, self._scratch):
-                event = ray.get(reference)
-                done += event.status == "done"
+            for event in self._launch(tasks):
+                done, failed = done + (event.status == "done"), event.status == "failed"
                 yield event
-        except ray.exceptions.RayError as error:
-            if done < len(tasks):
-                yield _lost(tasks[done], error)
+        except (ray.exceptions.RayError, TimeoutError) as error:
+            self.intact = False
+            if done < len(tasks) and not failed:
+                yield self._lost(tasks[done], error)
 
+    def _launch(self, tasks: Sequence[Task]) -> Iterator[Event]:
+        """One actor of each node starts that node's ranks."""
+        nodes = ray.get([actor.node.remote() for actor in self._actors])
+        ranks = Counter(nodes[rank % len(nodes)] for rank in range(self._ranks))
+        leaders = [self._actors[nodes.index(node)] for node in ranks]
+        messages = leaders[0].launch.remote(tasks, list(ranks.values()))
+        proxies: list[Any] = []
+        timeout = None
+        while True:
+            ready, _ = ray.wait([messages, *proxies], timeout=timeout)
+            if not ready:
+                raise TimeoutError("the ranks of one node have ended, and the others have not")
+            if ready[0] is not messages:
+                proxies.remove(ready[0])
+                ray.get(ready[0])
+                timeout = _LAST_WORDS_SECONDS
+            elif (reference := next(messages, None)) is None:
+                return
+            elif isinstance(message := ray.get(reference), Event):
+                yield message
+            else:
+                proxies.append(leaders[message.node].join.remote(message))
 
-def _lost(task: Task, error: Exception) -> Event:
-    return Event(
-        task.key, "failed", str(error), "a Ray actor was lost; if memory ran out, use fewer --actors"
-    )
+    def _lost(self, task: Task, error: Exception) -> Event:
+        self.intact = False
+        summary = "a Ray actor or node was lost; if memory ran out, use fewer --actors"
+        return Event(task.key, "failed", str(error), summary)

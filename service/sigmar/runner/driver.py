@@ -1,4 +1,4 @@
-"""A private Ray on loopback, driven from a child process.
+"""A crew on Ray, driven from a child process: a private Ray on loopback, or an existing cluster.
 
 By default Ray probes cloud metadata addresses, listens on the network and writes to the home folder. The
 settings that stop it are read at import, so only a fresh process can be sure of them. That also keeps Ray's
@@ -14,75 +14,120 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
+from sigmar.addresses import is_loopback
 from sigmar.runner.processes import kill_descendants, kill_session
 from sigmar_core.jobs.task import Event, Task
+from sigmar_core.secrecy import redact
 
 _LONGEST_TEMP = 20  # Ray adds 75 bytes, and the path of a socket must stay under 107
+_SERVICE_ONLY = ("SIGMAR_TOKEN", "SIGMAR_DATABASE", "PGPASSWORD")
 
 
 class RayStopped(Exception):
-    """Ray did not start, or died."""
+    """Ray did not start, or died. The arguments are a summary and what Ray printed."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
-def _ray_environment(scratch: str) -> dict[str, str]:
+@dataclass(frozen=True)
+class CrewSpec:
+    location: str  # of the store
+    actors: int
+    ranks: int
+    address: str | None = None  # of a cluster's head, as HOST:PORT
+    patience: float = 300.0  # seconds to wait for a cluster to grow, before making do with fewer actors
+
+
+def ray_environment(home: str, address: str | None = None) -> dict[str, str]:
+    """The environment for a private Ray, or for joining the cluster at an address."""
     # The metadata probe is skipped only if this file is in the home folder that Ray sees.
-    Path(scratch, "ray_bootstrap_config.yaml").write_text("{}")
-    return {name: value for name, value in os.environ.items() if not name.startswith("RAY_")} | {
-        "HOME": scratch,
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _SERVICE_ONLY and (address or not name.startswith("RAY_"))
+    }
+    settings = {
+        "HOME": home,
         "PYTHONUSERBASE": site.getuserbase(),
-        "RAY_TMPDIR": scratch,
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # the node's address is 127.0.0.1, on Linux too
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
+    if not address or is_loopback(address):
+        settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # the node's address is 127.0.0.1, on Linux too
+    if not address:
+        settings |= {"RAY_TMPDIR": home, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    return inherited | settings
 
 
-class EmbeddedCrew:
-    """A `Crew` in the child process. Leaving the `with` block ends everything that it started."""
-
-    def __init__(self, location: str, workers: Any) -> None:
+class _Child:
+    def __init__(self, spec: CrewSpec) -> None:
         short = len(tempfile.gettempdir()) <= _LONGEST_TEMP
-        self._scratch = tempfile.mkdtemp(prefix="sg", dir=None if short else "/tmp")
-        self._output = Path(self._scratch, "driver.log")
-        self._connection, theirs = Pipe()
-        with theirs, self._output.open("w") as output:
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), self._scratch],
+        self.scratch = tempfile.mkdtemp(prefix="sg", dir=None if short else "/tmp")
+        self.output = Path(self.scratch, "driver.log")
+        self.connection, theirs = Pipe()
+        with theirs, self.output.open("w") as output:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), self.scratch],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env=_ray_environment(self._scratch),
+                env=ray_environment(self.scratch, spec.address),
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C reaches only the caller, who then cleans up
             )
-        # Workers get the real home folder back, for the user's caches and credentials.
-        self._connection.send((location, workers, {"HOME": str(Path.home())}))
+        # Local workers get the real home folder back, for the user's caches and credentials.
+        local = {"HOME": str(Path.home()), "TMPDIR": self.scratch}
+        self.connection.send((spec, {} if spec.address else local))
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        kill_session(self._child.pid)
-        self._child.wait()
-        self._connection.close()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+class RayCrew:
+    """A `Crew` in the child process. It starts when first used, and again after `close`."""
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[Event]:
+    def __init__(self, spec: CrewSpec) -> None:
+        self._spec, self.size = spec, spec.actors
+        self._child: _Child | None = None
+
+    def close(self) -> None:
+        """End all that was started. A cluster frees the actors and CPUs of a driver that is gone."""
+        if child := self._child:
+            self._child = None
+            kill_session(child.process.pid)
+            child.process.wait()
+            child.connection.close()
+            shutil.rmtree(child.scratch, ignore_errors=True)
+
+    def run(self, tasks: Sequence[Task], stop: threading.Event) -> Generator[Event, None, None]:
+        if self._child and self._child.process.poll() is not None:
+            self.close()
+        child = self._child = self._child or _Child(self._spec)
+        intact = False
         try:
-            self._connection.send(tasks)
-            yield from iter(self._connection.recv, None)
+            child.connection.send(tasks)
+            while not stop.is_set():
+                if child.connection.poll(0.1):
+                    message = child.connection.recv()
+                    if not isinstance(message, Event):
+                        intact = message
+                        return
+                    yield message
         except (EOFError, ConnectionError):
-            raise RayStopped(self._output.read_text(errors="replace")[-4000:]) from None
+            output = redact(child.output.read_text(errors="replace")[-4000:]).strip()
+            last = output.rpartition("\n")[2][-300:]
+            raise RayStopped(f"Ray stopped or cannot be reached: {last}", output) from None
+        finally:
+            if not intact:
+                self.close()
 
 
 def _drive(descriptor: str, scratch: str) -> None:
@@ -100,21 +145,23 @@ def _drive(descriptor: str, scratch: str) -> None:
             kill_session(os.getpid())
 
     threading.Thread(target=listen, daemon=True).start()
-    location, workers, environment = requests.get()
+    spec, environment = requests.get()
 
     import ray
 
     from sigmar.runner.crew import Crew
 
-    # Maps go through the store, so Ray's own object store can be the smallest that it allows.
-    ray.init(
-        "local", num_cpus=workers.actors, num_gpus=0, object_store_memory=80 * 2**20, include_dashboard=False
-    )
-    crew = Crew(location, workers, environment, scratch)
+    if spec.address:
+        ray.init(spec.address, log_to_driver=False)
+    else:  # maps go through the store, so Ray's own object store can be the smallest that it allows
+        ray.init(
+            "local", num_cpus=spec.actors, num_gpus=0, object_store_memory=80 * 2**20, include_dashboard=False
+        )
+    crew = Crew(spec, environment)
     while True:
         for event in crew.run(requests.get()):
             connection.send(event)
-        connection.send(None)
+        connection.send(crew.intact)
 
 
 if __name__ == "__main__":

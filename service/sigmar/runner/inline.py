@@ -1,23 +1,33 @@
 """Tasks that take milliseconds run in the caller, and start neither Ray nor MPI."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Generator, Sequence
 
 from sigmar_core.jobs.task import Event, Task
 from sigmar_core.parallel.world import Solo
 from sigmar_core.products.store import Store
 
 
-def run_inline(store: Store, tasks: Sequence[Task]) -> Iterator[Event]:
-    """Run tasks in order. Those behind a failure are left unreported."""
-    from sigmar_core.jobs.execute import execute, failure  # a cached run need not load numpy
+class InlineCrew:
+    size = 1
 
-    unmade = {task.key for task in tasks}
-    for task in tasks:
-        if unmade.isdisjoint(task.inputs.values()):
-            yield Event(task.key, "started")
-            try:
-                event = execute(store, task, Solo())
-                unmade.remove(task.key)
-            except Exception as error:
-                event = failure(task, error, "this process")
-            yield event
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+    def run(self, tasks: Sequence[Task], stop: threading.Event) -> Generator[Event, None, None]:
+        """Run tasks in order. Those behind a failure are left unreported."""
+        from sigmar_core.jobs.execute import execute, failure  # a cached run need not load numpy
+
+        unmade = {task.key for task in tasks}
+        for task in tasks:
+            if not stop.is_set() and unmade.isdisjoint(task.inputs.values()):
+                yield Event(task.key, "started")
+                try:
+                    event = execute(self._store, task, Solo())
+                    unmade.remove(task.key)
+                except Exception as error:
+                    event = failure(task, error, "this process")
+                yield event

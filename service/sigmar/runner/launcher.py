@@ -1,24 +1,43 @@
-"""Starting an MPI job on this node and following it."""
+"""Starting an MPI job and following it.
+
+On one node the launcher is gforker, and nothing listens on the network. Across nodes it is Hydra, which
+prints a command for each node in place of using ssh; an actor on that node runs it.
+"""
 
 import json
 import os
+import shlex
+import socket
 import subprocess
 import sys
 import tempfile
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 from sigmar.runner.processes import kill_session
 from sigmar_core.jobs.mpi import EVENT_PREFIX
 from sigmar_core.jobs.task import Event, Task
+from sigmar_core.secrecy import redact
 
-_ENVIRONMENT = {
-    "UCX_TLS": "self,sm",  # with gforker as the launcher, nothing listens on the network
-    "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",  # waiting ranks sleep, so more ranks than cores still run
-}
+_YIELD = {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}  # waiting ranks sleep, so more ranks than cores still run
+_PROXY_PREFIX = "HYDRA_LAUNCH: "
+_DIE_WITH_PARENT = ["setpriv", "--pdeathsig", "KILL"]
+
+
+@dataclass(frozen=True)
+class Proxy:
+    """The command that starts the ranks of one node of a job."""
+
+    node: int
+    command: list[str]
 
 
 @cache
@@ -30,35 +49,90 @@ def mpi_program(name: str) -> str:
     )
 
 
-def launch(location: str, tasks: Sequence[Task], ranks: int, scratch: str) -> Iterator[Event]:
-    """Run tasks in order in one MPI job. It stops at the first that fails."""
-    with tempfile.NamedTemporaryFile("w", suffix=".json", dir=scratch) as batch:
+def _network(address: str) -> dict[str, str]:
+    """Ranks talk over the interface that Ray uses, unless the node's environment chooses another."""
+    interfaces = [
+        name
+        for name, found in psutil.net_if_addrs().items()
+        if any(each.family in (socket.AF_INET, socket.AF_INET6) and each.address == address for each in found)
+    ]
+    chosen = {"UCX_TLS": "self,tcp", "UCX_NET_DEVICES": ",".join(interfaces) or "all"}
+    return {name: os.environ.get(name, value) for name, value in chosen.items()}
+
+
+@contextmanager
+def _started(command: list[str], environment: dict[str, str], output: int) -> Iterator[Any]:
+    process = subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.STDOUT,
+        env=os.environ | _YIELD | environment,
+        start_new_session=True,
+        errors="replace",
+    )
+    try:
+        yield process
+    finally:
+        kill_session(process.pid)
+        process.wait()
+
+
+def _proxy(proxy: Proxy, address: str) -> Any:
+    return _started([*_DIE_WITH_PARENT, *proxy.command], _network(address), subprocess.DEVNULL)
+
+
+def join(proxy: Proxy, address: str) -> None:
+    """Run this node's ranks of a job that another node leads."""
+    with _proxy(proxy, address) as process:
+        process.wait()
+
+
+def _launcher(ranks: Sequence[int], address: str) -> list[str]:
+    if len(ranks) == 1:
+        return [mpi_program("mpiexec.gforker")]
+    hosts = ",".join(f"node{node}:{count}" for node, count in enumerate(ranks))  # only labels
+    # With -genvnone each rank has the environment of its own node, and no secret crosses the network.
+    options = ["-launcher", "manual", "-genvnone", "-localhost", address, "-hosts", hosts, "-wdir", "/"]
+    return [*_DIE_WITH_PARENT, mpi_program("mpiexec.hydra"), *options]
+
+
+def launch(
+    location: str, tasks: Sequence[Task], ranks: Sequence[int], address: str
+) -> Iterator[Event | Proxy]:
+    """Run tasks in order in one MPI job, which stops at the first that fails.
+
+    `ranks` gives the count on each node. The first is this one, at `address`; the others `join`.
+    """
+    output: deque[str] = deque(maxlen=200)
+    done, failed, nodes = 0, False, iter(range(len(ranks)))
+    with ExitStack() as stack:
+        batch = stack.enter_context(tempfile.NamedTemporaryFile("w", suffix=".json"))
         json.dump([task.to_json() for task in tasks], batch)
         batch.flush()
         rank = [sys.executable, "-P", "-m", "mpi4py", "-m", "sigmar_core.jobs.mpi", location, batch.name]
-        job = subprocess.Popen(
-            [mpi_program("mpiexec.gforker"), "-n", str(ranks), *rank],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=os.environ | _ENVIRONMENT,
-            start_new_session=True,
-            errors="replace",
-        )
-        output: deque[str] = deque(maxlen=200)
-        done, failed = 0, False
-        try:
-            for line in job.stdout or ():
-                if not line.startswith(EVENT_PREFIX):
-                    output.append(line)
-                elif not failed:  # several ranks may report the same failure
-                    event = Event(**json.loads(line.removeprefix(EVENT_PREFIX)))
-                    done, failed = done + (event.status == "done"), event.status == "failed"
-                    yield event
-            code = job.wait()
-        finally:
-            kill_session(job.pid)
-            job.wait()
+        command = [*_launcher(ranks, address), "-n", str(sum(ranks)), *rank]
+        job = stack.enter_context(_started(command, {"UCX_TLS": "self,sm"}, subprocess.PIPE))
+        for line in job.stdout:
+            if line.startswith(_PROXY_PREFIX):
+                proxy = Proxy(next(nodes), shlex.split(line.removeprefix(_PROXY_PREFIX)))
+                if proxy.node:
+                    yield proxy
+                else:
+                    stack.enter_context(_proxy(proxy, address))
+            elif not (event := _event(line)):
+                output.append(line)
+            elif not failed:  # several ranks may report the same failure
+                done, failed = done + (event.status == "done"), event.status == "failed"
+                yield event
+        code = job.wait()
     if done < len(tasks) and not failed:
         error = f"an MPI rank was killed or crashed (exit code {code}); if memory ran out, use fewer --ranks"
-        yield Event(tasks[done].key, "failed", "".join(output).strip(), error)
+        yield Event(tasks[done].key, "failed", redact("".join(output).strip()), error)
+
+
+def _event(line: str) -> Event | None:
+    try:
+        return Event(**json.loads(line.removeprefix(EVENT_PREFIX))) if line.startswith(EVENT_PREFIX) else None
+    except ValueError:  # cut short by the end of the job
+        return None

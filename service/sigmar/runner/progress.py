@@ -1,8 +1,9 @@
-"""Progress bars on standard error."""
+"""Progress bars on standard error, one for each stage."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from rich import progress
 from rich.console import Console
@@ -10,10 +11,7 @@ from rich.console import Console
 from sigmar_core.jobs.task import Event, Task
 
 
-@contextmanager
-def progress_bars(tasks: Sequence[Task], shown: bool) -> Iterator[Callable[[Event], None]]:
-    """One bar for each stage. Yields the function that moves them."""
-    by_key, stages = {task.key: task for task in tasks}, [task.job.stage for task in tasks]
+def _bars(shown: bool) -> progress.Progress:
     columns = (
         progress.SpinnerColumn(),
         progress.TextColumn("{task.description}"),
@@ -22,8 +20,16 @@ def progress_bars(tasks: Sequence[Task], shown: bool) -> Iterator[Callable[[Even
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.fields[doing]}"),
     )
-    console = Console(file=sys.stderr)
-    with progress.Progress(*columns, console=console, disable=not shown, refresh_per_second=4) as bars:
+    return progress.Progress(
+        *columns, console=Console(file=sys.stderr), disable=not shown, refresh_per_second=4
+    )
+
+
+@contextmanager
+def progress_bars(tasks: Sequence[Task], shown: bool) -> Iterator[Callable[[Event], None]]:
+    """Yields the function that moves them."""
+    by_key, stages = {task.key: task for task in tasks}, [task.job.stage for task in tasks]
+    with _bars(shown) as bars:
         ids = {
             stage: bars.add_task(stage, total=stages.count(stage), start=False, doing="")
             for stage in ("simulate", "clean", "infer")
@@ -35,5 +41,24 @@ def progress_bars(tasks: Sequence[Task], shown: bool) -> Iterator[Callable[[Even
             bars.start_task(ids[job.stage])
             doing = job.module if event.status == "started" else ""
             bars.update(ids[job.stage], advance=int(event.status == "done"), doing=doing)
+
+        yield update
+
+
+@contextmanager
+def status_bars() -> Iterator[Callable[[dict[str, Any]], None]]:
+    """The same for a submission to a service. Yields the function that takes its status."""
+    ids: dict[str, progress.TaskID] = {}
+    told = {None}
+    with _bars(True) as bars:
+
+        def update(status: dict[str, Any]) -> None:
+            for stage, counts in status["progress"]["stages"].items():
+                if stage not in ids:
+                    ids[stage] = bars.add_task(stage, doing="")
+                bars.update(ids[stage], completed=counts["done"], total=counts["total"])
+            if status["error"] not in told and not status["finished"]:
+                told.add(status["error"])
+                bars.console.out(status["error"], highlight=False)
 
         yield update

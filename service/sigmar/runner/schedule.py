@@ -1,38 +1,51 @@
-"""Taking a plan's tasks through a crew, wave by wave."""
+"""Taking a plan's tasks through the crews, wave by wave."""
 
+import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
 
 from sigmar.plan.budget import waves
 from sigmar.plan.planner import Plan
-from sigmar_core.jobs.task import Event, Task
+from sigmar.runner.pool import Events
+from sigmar_core.jobs.task import Task
 
-RunTasks = Callable[[Sequence[Task]], Iterator[Event]]
+RunTasks = Callable[[Sequence[Task]], Events]
 
 
-def schedule(plan: Plan, run_tasks: RunTasks, discard: Callable[[list[str]], None]) -> Iterator[Event]:
+def schedule(
+    plan: Plan, run_tasks: RunTasks, discard: Callable[[list[str]], None], attempts: int = 1, crews: int = 1
+) -> Events:
     """Run the plan, and `discard` transient maps once nothing in it needs them.
 
-    A failure stops the runs that need that task, and no others.
+    A task that has failed `attempts` times stops the runs that need it, and no others.
     """
     tasks = {task.key: task for task in (*plan.todo, *plan.cached)}
     unmade = {task.key for task in plan.todo}
     live_runs = list(plan.runs)
     wanted = Counter(key for run in live_runs for key in run.todo)
     readers = Counter(key for task in plan.todo for key in task.inputs.values())
-    for wave in waves(plan.todo):
+    failures: Counter[str] = Counter()
+    each_wave = waves(plan.todo)
+    while wave := [task for wave in itertools.islice(each_wave, crews) for task in wave]:
         spent: list[str] = []
-        while pending := [task for task in wave if task.key in unmade and wanted[task.key]]:
-            batches = (_batch(pending, unmade, place) for place in ("inline", "actor", "mpi"))
-            for event in run_tasks(next(filter(None, batches))):
-                if event.status == "done":
-                    unmade.discard(event.key)
-                    readers.subtract(tasks[event.key].inputs.values())
-                    spent += tasks[event.key].inputs.values()
-                elif event.status == "failed":
-                    wanted.subtract(key for run in live_runs if event.key in run.todo for key in run.todo)
-                    live_runs = [run for run in live_runs if event.key not in run.todo]
-                yield event
+        while wave := [task for task in wave if task.key in unmade and wanted[task.key]]:
+            batches = (_batch(wave, unmade, place) for place in ("inline", "actor", "mpi"))
+            with closing(run_tasks(next(filter(None, batches)))) as events:
+                for event in events:
+                    if event.status == "done":
+                        unmade.discard(event.key)
+                        readers.subtract(tasks[event.key].inputs.values())
+                        spent += tasks[event.key].inputs.values()
+                    elif event.status == "failed":
+                        failures[event.key] += 1
+                        if failures[event.key] < attempts and not (event.damaged or event.bad_input):
+                            event = replace(event, status="retrying")
+                        else:
+                            wanted.subtract(k for run in live_runs if event.key in run.todo for k in run.todo)
+                            live_runs = [run for run in live_runs if event.key not in run.todo]
+                    yield event
         discard([key for key in spent if not readers[key] and tasks[key].job.lifetime == "transient"])
 
 

@@ -1,184 +1,164 @@
-"""One submission of a manifest, from its plan to its rows in the catalog."""
+"""One submission of a manifest, from its plan to its rows in the catalog. The service and `run` share it."""
 
 import textwrap
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from sigmar.catalog import records
 from sigmar.catalog.index import Catalog
 from sigmar.catalog.summary import summarize
-from sigmar.errors import BadInput, RunFailed
-from sigmar.manifest.resolve import Manifest, Overrides, Run, resolve
-from sigmar.plan.budget import Workers, estimate, refuse_what_cannot_fit
 from sigmar.plan.planner import Plan, PlannedRun, make_plan
-from sigmar.runner.embedded import EmbeddedCrew, RayStopped
-from sigmar.runner.inline import run_inline
-from sigmar.runner.progress import progress_bars
+from sigmar.runner.pool import Ticket
 from sigmar.runner.schedule import schedule
-from sigmar.stores import Location, open_store
-from sigmar_core.jobs.task import Event, Task, library_version
+from sigmar.runner.workforce import Workforce
+from sigmar_core.jobs.task import Event, library_version
 from sigmar_core.products import markers, retention
-from sigmar_core.products.store import Store
+from sigmar_core.products.store import StoreUnavailable
 
 _MAX_REPAIRS = 4  # each can uncover damage one step further upstream
 _RECORDED_TOGETHER = 200  # a transaction takes longer than an inline task
 _RECORDED_LIBRARIES = ("sigmar", "camb", "ducc0", "numba", "numpy", "pysm3", "scipy")
 
-
-def run(
-    manifest: Manifest,
-    overrides: Overrides = (),
-    *,
-    store: Location = None,
-    ranks: int | None = None,
-    actors: int | None = None,
-    progress: bool = False,
-) -> list[records.Record]:
-    """Run a manifest (a path, a shipped name or a dictionary) and return one row for each of its runs.
-
-    Work that the store already holds is not done again. Raises BadInput before any compute, or
-    RunFailed after the other runs of a sweep have finished.
-    """
-    runs, workers = resolve(manifest, overrides), Workers.choose(actors, ranks)
-    rows = Submission(runs, store, workers, progress).carry_out()
-    if any(row["status"] != "done" for row in rows):
-        raise RunFailed(rows)
-    return rows
+Watch = Callable[[Plan], AbstractContextManager[Callable[[Event], None]]]
 
 
-def simulate_only(manifest: Manifest, overrides: Overrides, store: Location, actors: int | None) -> None:
-    """Make the products that MPI jobs start from, for `sigmar mpi`."""
-    submission = Submission(resolve(manifest, overrides), store, Workers.choose(actors), progress=True)
-    submission.work(replace(submission.plan, todo=tuple(t for t in submission.plan.todo if not t.job.mpi)))
-    if submission.errors:
-        raise RunFailed([{"run_id": k, "status": "failed", "error": v} for k, v in submission.errors.items()])
+@dataclass(frozen=True)
+class Terms:
+    """Who submitted and when, and how often a task is tried."""
+
+    submitted: str = field(default_factory=records.now)
+    ticket: Ticket = field(default_factory=Ticket)
+    attempts: int = 1
+    lease: str = ""
+
+
+def log_entry(event: Event) -> str:
+    details = textwrap.indent(f"{event.error}\n{event.log}".strip(), "    ")
+    return f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} {event.status:7} {event.key}\n{details}".rstrip() + "\n"
 
 
 class Submission:
-    def __init__(self, runs: Sequence[Run], store: Location, workers: Workers, progress: bool) -> None:
-        self.runs, self.workers, self.progress = runs, workers, progress
-        self.submitted = datetime.now(UTC).isoformat(timespec="microseconds")
-        self.plan = make_plan(runs, open_store(store))
-        refuse_what_cannot_fit(estimate(self.plan, workers), open_store(store))
-        self.store: Store = open_store(store, create=True)
-        for reference, path in runs[0].files.items():
-            self.store.add_file(reference, path)
-        self._catalog = Catalog(self.store.folder)
+    """`watch` is entered with each plan that is worked on, and gives the function that sees its events."""
+
+    def __init__(
+        self, plan: Plan, catalog: Catalog, workforce: Workforce, watch: Watch, terms: Terms
+    ) -> None:
+        self.plan, self.store = plan, catalog.store
+        self._catalog, self._workforce, self._watch, self._terms = catalog, workforce, watch, terms
         self.errors: dict[str, str] = {}
+        self.rows: dict[str, records.Record] = {}  # of the runs that have ended
         self._logs: dict[str, list[str]] = defaultdict(list)
         self._started: dict[str, float] = {}
-        self._positions = {planned.run_id: number for number, planned in enumerate(self.plan.runs)}
-        self._rows: dict[str, records.Record] = {}
+        self._positions = {planned.run_id: number for number, planned in enumerate(plan.runs)}
 
     def carry_out(self) -> list[records.Record]:
+        """Raises RayStopped, StoreUnavailable or Stopped; a new submission of the same runs resumes."""
         for _ in range(_MAX_REPAIRS):
             if not self.work(self.plan):
                 break
-            self.plan = make_plan(self.runs, self.store)
+            self.plan = make_plan([planned.run for planned in self.plan.runs], self.store)
+        return self._conclude()
+
+    def give_up(self, error: str, log: str) -> list[records.Record]:
+        """Record every run that has not ended as failed."""
+        event = Event("submission", "failed", log, error)
+        for run_id in self._positions.keys() - self.rows.keys():
+            self._note(run_id, event, log_entry(event))
+        return self._conclude()
+
+    def _conclude(self) -> list[records.Record]:
         self._record([planned for planned in self.plan.runs if planned.run_id in self.errors])
-        return [self._rows[planned.run_id] for planned in self.plan.runs]
+        return [self.rows[planned.run_id] for planned in self.plan.runs]
 
     def work(self, plan: Plan) -> bool:
-        """Run the plan's tasks, recording each run as it finishes. True if damaged inputs were withdrawn."""
-        for key in {key for planned in plan.runs for key in planned.kept}:
-            retention.pin(self.store, key)
+        """Run the plan's tasks, recording each run as it finishes. True if inputs were found damaged."""
+        kept = {key for planned in plan.runs for key in planned.kept}
+        self.store.each(lambda key: retention.pin(self.store, key), kept)
         self.errors.clear()
+        self._record([planned for planned in plan.runs if not planned.todo])
+        if not plan.todo:
+            return False
         left = {planned.run_id: set(planned.todo) for planned in plan.runs}
         users: dict[str, list[PlannedRun]] = defaultdict(list)
         for planned in plan.runs:
             for key in planned.todo:
                 users[key].append(planned)
-        self._record([planned for planned in plan.runs if not planned.todo])
-        if not plan.todo:
-            return False
-        repaired, inline = False, {task.key for task in plan.todo if task.job.place == "inline"}
+        damaged, inline = False, {task.key for task in plan.todo if task.job.place == "inline"}
         for planned in users[plan.todo[0].key]:  # these also wait for Ray to start
             self._started.setdefault(planned.run_id, time.monotonic())
+        terms, keys = self._terms, (task.key for task in (*plan.todo, *plan.cached))
+        finished: list[PlannedRun] = []
         with ExitStack() as stack:
-            stack.callback(self._write_logs)
-            lease = stack.enter_context(
-                retention.Lease(self.store, (t.key for t in (*plan.todo, *plan.cached)))
-            )
-            crew = None
-            if any(task.job.place != "inline" for task in plan.todo):
-                crew = stack.enter_context(EmbeddedCrew(str(self.store.folder), self.workers))
-
-            def run_tasks(tasks: Sequence[Task]) -> Iterator[Event]:
-                return (
-                    crew.run(tasks)
-                    if crew and tasks[0].job.place != "inline"
-                    else run_inline(self.store, tasks)
-                )
-
-            finished: list[PlannedRun] = []
+            stack.callback(lambda: self.store.each(self._write_log, list(self._logs)))
+            lease = stack.enter_context(retention.Lease(self.store, keys, terms.lease))
             stack.callback(self._record, finished)
-            show = stack.enter_context(progress_bars(plan.todo, self.progress))
-            try:
-                for event in schedule(plan, run_tasks, lease.discard):
-                    show(event)
-                    if event.bad_input:
-                        raise BadInput(event.error)
-                    if event.damaged:
-                        markers.retract(self.store, *event.damaged)
-                        repaired = True
-                    for planned in users[event.key]:
-                        self._note(planned.run_id, event)
-                        if event.status == "done":
-                            left[planned.run_id].remove(event.key)
-                            if not left[planned.run_id]:
-                                finished.append(planned)
-                    if event.key not in inline or len(finished) >= _RECORDED_TOGETHER:
-                        self._record(finished)
-                        finished.clear()
-            except RayStopped as stopped:
-                for run_id in (run_id for run_id, keys in left.items() if keys):
-                    self._note(run_id, Event("ray", "failed", str(stopped), "Ray stopped unexpectedly"))
-        return repaired
+            show = stack.enter_context(self._watch(plan))
+            events = schedule(
+                plan,
+                lambda tasks: self._workforce.run(tasks, terms.ticket),
+                lease.discard,
+                terms.attempts,
+                self._workforce.crews,
+            )
+            for event in stack.enter_context(closing(events)):
+                show(event)
+                if event.outage:
+                    raise StoreUnavailable(event.error)
+                damaged |= event.damaged
+                entry = log_entry(event)
+                for planned in users[event.key]:
+                    self._note(planned.run_id, event, entry)
+                    if event.status == "done":
+                        left[planned.run_id].remove(event.key)
+                        if not left[planned.run_id]:
+                            finished.append(planned)
+                if event.key not in inline or len(finished) >= _RECORDED_TOGETHER:
+                    self._record(finished)
+                    finished.clear()
+        return damaged
 
-    def _note(self, run_id: str, event: Event) -> None:
+    def _note(self, run_id: str, event: Event, entry: str) -> None:
         self._started.setdefault(run_id, time.monotonic())
         if event.status == "failed":
             self.errors.setdefault(run_id, event.error)
-        details = textwrap.indent(f"{event.error}\n{event.log}".strip(), "    ")
-        line = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} {event.status:7} {event.key}\n{details}"
-        self._logs[run_id].append(line.rstrip() + "\n")
+        self._logs[run_id].append(entry)
 
-    def _write_logs(self) -> None:
-        for run_id, lines in self._logs.items():
-            records.write_log(self.store, run_id, self.submitted, "".join(lines))
+    def _write_log(self, run_id: str) -> None:
+        if entries := self._logs.pop(run_id, None):
+            records.write_log(self.store, run_id, "".join(entries))
 
     def _record(self, finished: list[PlannedRun]) -> None:
         """Write the results of runs that have just ended, and index them."""
-        if not finished:
-            return
-        labels = []
-        for planned in finished:
-            run_id, settings = planned.run_id, planned.run.settings
-            if not planned.has_result and run_id not in self.errors:
-                fits = [markers.latest(self.store, key) for key in planned.fits]
-                wall_s = time.monotonic() - self._started.get(run_id, time.monotonic())
-                result = {
-                    "row": summarize(settings, fits, wall_s),
-                    "manifest": settings.content(),
-                    "templates": planned.run.templates,
-                    "products": planned.products,
-                    "fits": planned.fits,
-                    "versions": {name: library_version(name) for name in _RECORDED_LIBRARIES},
-                }
-                records.write_result(self.store, run_id, result)
-            labels.append(
-                {
-                    "run_id": run_id,
-                    "name": planned.run.name,
-                    "params": planned.run.params,
-                    "submitted": self.submitted,
-                    "position": self._positions[run_id],
-                    "manifest": settings.content(),
-                    "error": self.errors.get(run_id),
-                }
-            )
-        self._rows |= {row["run_id"]: row for row in self._catalog.add(labels)}
+        if finished:
+            rows = self._catalog.add([self._label(planned) for planned in finished])
+            self.rows |= {row["run_id"]: row for row in rows}
+
+    def _label(self, planned: PlannedRun) -> records.Record:
+        run_id, content = planned.run_id, planned.run.settings.content()
+        if not planned.has_result and run_id not in self.errors:
+            fits = self.store.each(lambda key: markers.latest(self.store, key), planned.fits)
+            wall_s = time.monotonic() - self._started.get(run_id, time.monotonic())
+            result = {
+                "row": summarize(planned.run.settings, fits, wall_s),
+                "manifest": content,
+                "templates": planned.run.templates,
+                "products": planned.products,
+                "fits": planned.fits,
+                "versions": {name: library_version(name) for name in _RECORDED_LIBRARIES},
+            }
+            records.write_result(self.store, run_id, result)
+        self._write_log(run_id)
+        return {
+            "run_id": run_id,
+            "name": planned.run.name,
+            "params": planned.run.params,
+            "submitted": self._terms.submitted,
+            "submitted_by": self._terms.ticket.user or None,
+            "position": self._positions[run_id],
+            "manifest": content,
+            "error": self.errors.get(run_id),
+        }

@@ -1,0 +1,21 @@
+"""Telling this machine from others, and finding a service that runs on it."""
+
+import ipaddress
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+DEFAULT_PORT = 8000
+
+
+def local_token_file(port: int) -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "sigmar", f"token-{port}")
+
+
+def is_loopback(address: str) -> bool:
+    """For a URL, HOST:PORT or a host. No name is looked up."""
+    try:
+        host = urlsplit(address if "://" in address else f"//{address}").hostname or address
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

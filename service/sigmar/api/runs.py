@@ -1,0 +1,77 @@
+"""Routes for the catalog. A run is given by its id, the start of it, or a name."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse, StreamingResponse
+
+from sigmar.api import models
+from sigmar.api.depends import Limit, Offset, TheService
+from sigmar.catalog.spreadsheet import csv_text
+
+router = APIRouter(prefix="/api", tags=["runs"])
+
+Where = Annotated[list[str], Query(default_factory=list, description="Conditions such as `sigma_r<1e-3`.")]
+Sort = Annotated[str | None, Query(description="A result or setting, with `-` before it to descend.")]
+
+
+class CsvResponse(Response):
+    media_type = "text/csv"
+
+
+class ZipResponse(StreamingResponse):
+    media_type = "application/zip"
+
+
+def _attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+@router.get("/runs", response_model=models.Page)
+def runs(service: TheService, where: Where, sort: Sort = None, limit: Limit = 100, offset: Offset = 0) -> Any:
+    """A page of the runs that meet all conditions, oldest first unless sorted."""
+    rows = service.catalog.query(where, sort, limit + 1, offset)
+    return JSONResponse({"runs": rows[:limit], "next_offset": offset + limit if len(rows) > limit else None})
+
+
+@router.get("/runs.csv", response_class=CsvResponse)
+def runs_csv(service: TheService, where: Where, sort: Sort = None) -> Response:
+    """All runs that meet the conditions."""
+    return CsvResponse(csv_text(service.catalog.query(where, sort)), headers=_attachment("runs.csv"))
+
+
+@router.get("/runs/{run:path}/logs", response_class=PlainTextResponse)
+def logs(run: str, service: TheService) -> str:
+    return service.shelf.logs(run)
+
+
+@router.get("/runs/{run:path}/report", response_class=HTMLResponse)
+def report(run: str, service: TheService) -> str:
+    """One self-contained page with plots, for a run or the latest sweep with this name."""
+    with service.drawing, tempfile.TemporaryDirectory() as folder:
+        return service.shelf.report(run, Path(folder, "report.html")).read_text("utf-8")
+
+
+@router.get("/runs/{run:path}/export", response_class=ZipResponse)
+def export(run: str, service: TheService, realization: Annotated[int, Query(ge=0)] = 0) -> Response:
+    """A run's maps as FITS and its numbers as tables."""
+    run_id = service.catalog.one(run)["run_id"]
+    with service.drawing, tempfile.TemporaryDirectory() as folder:
+        service.shelf.export(run, Path(folder, "files"), realization=realization)
+        # The open file outlives its folder, and is gone once it is sent or the client has left.
+        archive = Path(shutil.make_archive(f"{folder}/export", "zip", Path(folder, "files"))).open("rb")  # noqa: SIM115
+
+    def chunks() -> Any:
+        with archive:
+            yield from iter(lambda: archive.read(2**20), b"")
+
+    return ZipResponse(chunks(), headers=_attachment(f"{run_id}.zip"))
+
+
+@router.get("/runs/{run:path}")
+def show(run: str, service: TheService) -> dict[str, Any]:
+    """A run's row with its provenance: the resolved manifest, versions, templates and products."""
+    return service.shelf.show(run)

@@ -1,0 +1,23 @@
+"""All that runs tasks: this process for the quick ones, and crews on Ray for the rest."""
+
+import math
+from collections.abc import Sequence
+
+from sigmar.runner.driver import CrewSpec, RayCrew
+from sigmar.runner.inline import InlineCrew
+from sigmar.runner.pool import Events, Pool, Ticket
+from sigmar_core.jobs.task import Task
+from sigmar_core.products.store import Store
+
+
+class Workforce:
+    def __init__(self, store: Store, spec: CrewSpec, crews: int = 1, turn_seconds: float = math.inf) -> None:
+        self.crews = crews
+        self._inline = Pool(store, [InlineCrew(store)], turn_seconds / 20)  # they have no start-up to repay
+        self._ray = Pool(store, [RayCrew(spec) for _ in range(crews)], turn_seconds)
+
+    def run(self, tasks: Sequence[Task], ticket: Ticket) -> Events:
+        return (self._inline if tasks[0].job.place == "inline" else self._ray).run(tasks, ticket)
+
+    def close(self, idle_seconds: float = 0.0) -> None:
+        self._ray.close(idle_seconds)

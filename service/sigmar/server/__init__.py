@@ -1,0 +1,1 @@
+"""The service behind the API: its queue, tokens, limits and dispatcher."""

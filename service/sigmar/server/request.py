@@ -1,0 +1,34 @@
+"""A submitted manifest. It is kept as it came, and resolved again whenever work on it starts."""
+
+from pathlib import PurePosixPath
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from sigmar.manifest.files import Uploads
+from sigmar.manifest.resolve import MAX_RUNS, Run, Source, resolve_source
+from sigmar_core.products.store import Store
+
+_EXAMPLE = """format: 1
+instrument: {preset: alonso_s4}
+survey: {nside: 32, footprint: {kind: cap, f_sky: 0.2}}
+cleaning: {nside_beta: 4}
+inference: {method: bandpowers, estimator: scalar_b, ell_min: 15, ell_max: 64}
+"""
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"manifest": _EXAMPLE}]})
+
+    manifest: str = Field(description="The text of a manifest, in YAML or JSON.")
+    file_name: str = Field(
+        "manifest",
+        pattern=r"^[^\p{C}\p{Zl}\p{Zp}]{1,100}$",
+        description="For error messages, and the name of runs whose manifest gives none.",
+    )
+    overrides: list[str] = Field([], max_length=100, description="Each as KEY=VALUE.")
+    files: dict[str, str] = Field({}, description="For each path in the manifest, its upload's reference.")
+
+    def resolve(self, store: Store, max_runs: int = MAX_RUNS) -> list[Run]:
+        name = PurePosixPath(self.file_name).stem or "unnamed"
+        source = Source(self.manifest, self.file_name, name, self.overrides, Uploads(self.files, store))
+        return resolve_source(source, max_runs)

@@ -1,0 +1,21 @@
+"""Filling in the pages. Everything is escaped, so users' text stays text."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from fastapi.responses import HTMLResponse
+
+from sigmar.report import wording
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+)
+_templates.filters["setting"] = wording.setting
+_templates.filters["time"] = lambda stamp: stamp[:16].replace("T", " ")
+
+
+def render(template: str, code: int = 200, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_templates.get_template(template).render(values), code)

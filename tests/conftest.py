@@ -19,10 +19,13 @@ def data():
     return Path(folder).resolve()
 
 
-@pytest.fixture(autouse=True)
-def _no_user_settings(monkeypatch):
-    for name in ("SIGMAR_STORE", "PYSM_LOCAL_DATA"):
-        monkeypatch.delenv(name, raising=False)
+def pytest_configure():
+    """No test may reach the user's own store, service, database or cloud account."""
+    for name in list(os.environ):
+        if name.startswith(("SIGMAR_", "PYSM_", "AWS_", "PG", "KUBECONFIG")) and not name.startswith(
+            "SIGMAR_TEST_"
+        ):
+            del os.environ[name]
 
 
 @pytest.fixture

@@ -4,8 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
@@ -15,11 +18,30 @@ from sigmar.stores import open_store
 
 PROGRAM = str(Path(sys.executable).with_name("sigmar"))
 ROOT = Path(__file__).parents[1]
+NUMBERS = ("run_id", "r_hat", "sigma_r", "bias_foreground", "chi2", "dof")
 
 
 def missing(reason):
     """Skip for a user, and fail in CI."""
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def numbers(rows):
+    return [[row[key] for key in NUMBERS] for row in rows]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 180
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def small_manifest(**sections):
@@ -65,12 +87,20 @@ def upstream(product, *roles):
 class Sigmar:
     """The installed command, run in a folder."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, environment=None):
+        self.environment = environment or {}
         self.folder, self.store = folder, folder / "sigmar-store"
 
     def __call__(self, *arguments, code=0, timeout=600):
         command = [PROGRAM, *map(str, arguments)]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=timeout)
+        done = subprocess.run(
+            command,
+            cwd=self.folder,
+            env=os.environ | self.environment,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
         assert done.returncode == code, done.stderr
         return done
 

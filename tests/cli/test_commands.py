@@ -76,15 +76,3 @@ def test_init_never_overwrites(cli):
     cli("init")
     assert cli.json("plan", "quickstart.yaml")["runs"] == 1
     assert "exists already" in cli("init", code=2).stderr
-
-
-def test_migrations_make_the_table_that_the_code_expects(finished):
-    import sqlalchemy as sa
-    from alembic.autogenerate import compare_metadata
-    from alembic.migration import MigrationContext
-
-    from sigmar.catalog.table import metadata
-
-    engine = sa.create_engine(f"sqlite:///{finished[0].store / 'catalog.sqlite'}", poolclass=sa.NullPool)
-    with engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []

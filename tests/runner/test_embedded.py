@@ -5,34 +5,12 @@ import re
 import shutil
 import signal
 import subprocess
-import time
-from contextlib import suppress
 
 import psutil
 import pytest
 
 import sigmar
-from support import PROGRAM, missing, small_manifest
-
-NUMBERS = ("run_id", "r_hat", "sigma_r", "bias_foreground", "chi2", "dof")
-
-
-def numbers(rows):
-    return [[row[key] for key in NUMBERS] for row in rows]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 180
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
-
-
-def alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
+from support import PROGRAM, alive, missing, numbers, small_manifest, wait_for
 
 
 def test_any_number_of_workers_gives_the_same_numbers(finished, tmp_path):

@@ -118,7 +118,7 @@ class Crew:
         nodes = ray.get([actor.node.remote() for actor in self._actors])
         ranks = Counter(nodes[rank % len(nodes)] for rank in range(self._ranks))
         leaders = [self._actors[nodes.index(node)] for node in ranks]
-        messages = leaders[0].launch.remote(tasks, list(ranks.values()))
+        messages: Any = leaders[0].launch.remote(tasks, list(ranks.values()))
         proxies: list[Any] = []
         timeout = None
         while True:
@@ -129,7 +129,7 @@ class Crew:
                 proxies.remove(ready[0])
                 ray.get(ready[0])
                 timeout = _LAST_WORDS_SECONDS
-            elif (reference := next(messages, None)) is None:
+            elif (reference := next(iter(messages), None)) is None:
                 return
             elif isinstance(message := ray.get(reference), Event):
                 yield message

@@ -17,17 +17,20 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
+from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from sigmar.addresses import is_loopback
 from sigmar.runner.processes import kill_session
 from sigmar_core.jobs.mpi import EVENT_PREFIX
 from sigmar_core.jobs.task import Event, Task
 from sigmar_core.secrecy import redact
 
 _YIELD = {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}  # waiting ranks sleep, so more ranks than cores still run
+_SHARED_MEMORY = {"UCX_TLS": "self,sm"}
 _PROXY_PREFIX = "HYDRA_LAUNCH: "
 _DIE_WITH_PARENT = ["setpriv", "--pdeathsig", "KILL"]
 
@@ -51,6 +54,8 @@ def mpi_program(name: str) -> str:
 
 def _network(address: str) -> dict[str, str]:
     """Ranks talk over the interface that Ray uses, unless the node's environment chooses another."""
+    if is_loopback(address):  # the nodes share this machine, and UCX has no TCP over loopback
+        return _SHARED_MEMORY
     interfaces = [
         name
         for name, found in psutil.net_if_addrs().items()
@@ -91,7 +96,8 @@ def join(proxy: Proxy, address: str) -> None:
 def _launcher(ranks: Sequence[int], address: str) -> list[str]:
     if len(ranks) == 1:
         return [mpi_program("mpiexec.gforker")]
-    hosts = ",".join(f"node{node}:{count}" for node, count in enumerate(ranks))  # only labels
+    # These only tell the nodes apart. Hydra would ask a name server about any label that is not an address.
+    hosts = ",".join(f"{IPv4Address('127.0.1.1') + node}:{count}" for node, count in enumerate(ranks))
     # With -genvnone each rank has the environment of its own node, and no secret crosses the network.
     options = ["-launcher", "manual", "-genvnone", "-localhost", address, "-hosts", hosts, "-wdir", "/"]
     return [*_DIE_WITH_PARENT, mpi_program("mpiexec.hydra"), *options]
@@ -112,7 +118,7 @@ def launch(
         batch.flush()
         rank = [sys.executable, "-P", "-m", "mpi4py", "-m", "sigmar_core.jobs.mpi", location, batch.name]
         command = [*_launcher(ranks, address), "-n", str(sum(ranks)), *rank]
-        job = stack.enter_context(_started(command, {"UCX_TLS": "self,sm"}, subprocess.PIPE))
+        job = stack.enter_context(_started(command, _SHARED_MEMORY, subprocess.PIPE))
         for line in job.stdout:
             if line.startswith(_PROXY_PREFIX):
                 proxy = Proxy(next(nodes), shlex.split(line.removeprefix(_PROXY_PREFIX)))

@@ -88,7 +88,8 @@ class Pool:
         for ticket in sorted(self._waiting, key=lambda t: (self._last_turns.get(t.user, 0), t.last_turn)):
             if not self._idle:
                 return
-            (tasks, granted), parts = self._waiting[ticket], []
+            tasks, granted = self._waiting[ticket]
+            parts: list[tuple[Crew, list[Task]]] = []
             count = max(len(self._idle) // len(self._waiting), 1)
             even = sum(task.cost.seconds for task in tasks) / count if count > 1 else math.inf
             budget = min(self._turn_seconds * self._crews[0].size, even)

@@ -1,0 +1,181 @@
+"""The service on MinIO, PostgreSQL and a Ray cluster of two nodes, with everything going wrong in turn."""
+
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
+import pytest
+
+import sigmar
+from servers import full_service
+from sigmar_core.products.store import Store
+from support import Sigmar, alive, numbers, small_manifest, wait_for
+
+FAULTS = ("service", "actor", "rank", "node", "s3", "postgres", "gc", "chunks")
+
+
+def ensemble(fault):
+    """It cleans for long enough to be caught at it."""
+    return small_manifest(
+        name=fault, seed=10 + FAULTS.index(fault), realizations=4, cleaning={"nside_beta": 8}
+    )
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    manifest = ensemble(FAULTS[0]) | {"sweep": {"seed": [ensemble(fault)["seed"] for fault in FAULTS]}}
+    rows = sigmar.run(manifest, store=tmp_path_factory.mktemp("undisturbed"), actors=2, ranks=2)
+    return dict(zip(FAULTS, numbers(rows), strict=True))
+
+
+@pytest.fixture
+def operator(stack, tmp_path):
+    return Sigmar(tmp_path, stack.environment)
+
+
+@pytest.fixture
+def bucket(stack, minio, monkeypatch):
+    for name, value in minio.environment.items():
+        monkeypatch.setenv(name, value)
+    return Store(stack.environment["SIGMAR_STORE"])
+
+
+def having(processes, word):
+    found = []
+    for process in processes:
+        with suppress(psutil.Error):
+            found += [process] * (word in " ".join(process.cmdline()))
+    return found
+
+
+def mid_run(stack, ray, fault):
+    """Submit, and return once ranks are at work, with all the processes of that work."""
+    submission = stack.client.submit(ensemble(fault))["id"]
+    wait_for(lambda: "started bayesian" in stack.client.logs(submission))
+    return submission, having(ray.descendants(), "sigmar_core.jobs.mpi") + having(ray.descendants(), "hydra")
+
+
+def assert_recovered(stack, submission, fault, undisturbed, earlier=()):
+    wait_for(lambda: stack.http.get(f"/api/submissions/{submission}").json().get("finished"))
+    assert numbers(stack.client.wait(submission)) == [undisturbed[fault]]
+    assert [row["status"] for row in stack.client.query(f"name={fault}")] == ["done"]
+    wait_for(lambda: not any(map(alive, earlier)))
+
+
+def test_the_full_stack_gives_the_embedded_numbers_with_ranks_on_both_nodes(stack, operator, finished):
+    command, embedded = finished
+    rows = operator.json("submit", command.folder / "design.yaml", "--wait")
+    assert numbers(rows) == numbers(embedded)
+    places = re.findall(r"on 2 MPI ranks at (\S+), (\S+)", operator("logs", rows[0]["run_id"]).stdout)
+    assert len(places) == 4
+    assert all(first != second for first, second in places)
+    assert (operator.folder / operator("report", "small").stdout.strip()).stat().st_size > 50_000
+
+
+def test_killing_the_service(stack, ray, undisturbed):
+    submission, ranks = mid_run(stack, ray, "service")
+    earlier = [*ranks, *stack.descendants(), *having(ray.descendants(), "ray::Worker")]
+    stack.kill()
+    wait_for(lambda: not any(map(alive, earlier)))
+    stack.start()
+    assert_recovered(stack, submission, "service", undisturbed)
+
+
+@pytest.mark.parametrize(("fault", "word"), [("actor", "ray::Worker.join"), ("rank", "-m mpi4py")])
+def test_killing_a_worker(stack, ray, undisturbed, fault, word):
+    submission, earlier = mid_run(stack, ray, fault)
+    [victim for victim in having(ray.descendants(), word) if "mpiexec" not in victim.name()][-1].kill()
+    assert_recovered(stack, submission, fault, undisturbed, earlier)
+    assert "retrying" in stack.client.logs(submission)
+
+
+def test_killing_a_ray_node(stack, ray, undisturbed):
+    submission, earlier = mid_run(stack, ray, "node")
+    earlier += having(ray.descendants(), "ray::Worker")
+    ray.kill_node()
+    wait_for(lambda: "node was lost" in stack.client.logs(submission))
+    ray.add_node()  # as KubeRay would
+    assert_recovered(stack, submission, "node", undisturbed, earlier)
+
+
+@pytest.mark.parametrize(("fault", "fixture"), [("s3", "minio"), ("postgres", "postgres")])
+def test_an_outage_of_ten_seconds(stack, ray, undisturbed, request, fault, fixture):
+    server = request.getfixturevalue(fixture)
+    submission, earlier = mid_run(stack, ray, fault)
+    server.stop()
+    try:
+        time.sleep(10)
+        assert stack.http.get("/health").status_code == 200
+        assert stack.http.get("/api/runs").status_code == (503 if fault == "postgres" else 200)
+    finally:
+        server.start()
+    assert_recovered(stack, submission, fault, undisturbed, earlier)
+
+
+def test_gc_during_a_run(stack, undisturbed, bucket):
+    from sigmar_core.products.retention import collect
+
+    submission, rounds = stack.client.submit(ensemble("gc"))["id"], 0
+    wait_for(lambda: stack.client.status(submission)["status"] != "queued")
+    while not stack.client.status(submission)["finished"]:
+        collect(bucket, all_maps=True)
+        rounds += 1
+    assert rounds
+    assert_recovered(stack, submission, "gc", undisturbed)
+    assert "failed" not in stack.client.logs(submission)
+
+
+def test_lost_and_truncated_chunks_are_made_again(stack, undisturbed, bucket):
+    (other,) = stack.client.run(
+        ensemble("chunks") | {"name": "other", "keep": "maps", "realizations": 2}, ["cleaning.nside_beta=0"]
+    )
+    products = stack.client.show(other["run_id"])["products"]
+    lost, cut = (bucket.paths(f"products/{products[role]['key']}")[0] for role in ("observation", "coupling"))
+    bucket.delete(lost)
+    bucket.put(cut, bucket.get(cut)[:100])
+    submission = stack.client.submit(ensemble("chunks"))["id"]
+    assert_recovered(stack, submission, "chunks", undisturbed)
+    log = stack.client.logs(submission)
+    assert "has lost maps/c." in log
+    assert "fails its checksum in matrix/c." in log
+
+
+def test_reindex_rebuilds_a_dropped_catalog(stack, operator, postgres):
+    stack.client.run(small_manifest(realizations=2))
+    before = stack.client.query()
+    postgres.execute("DROP TABLE runs, settings", stack.environment["SIGMAR_DATABASE"])
+    assert "reindex" in operator("results", code=1).stderr
+    assert operator.json("reindex") == {"runs": len(before)}
+    assert stack.client.query() == before
+    assert stack.client.query("cleaning.nside_beta=4")
+    assert before[0]["submitted_by"]
+
+
+def test_secrets_stay_out_of_logs_provenance_and_the_catalog(stack, ray, minio, postgres, bucket):
+    stack.client.run(small_manifest(realizations=2))
+    records = [bucket.get(path).decode() for prefix in ("runs", "markers") for path in bucket.paths(prefix)]
+    logs = [stack.client.logs(status["id"]) for status in stack.client.submissions()]
+    rays = [path.read_text(errors="replace") for path in ray.folder.glob("ray/session_2*/logs/*.*")]
+    text = "".join(
+        [stack.log, stack.http.get("/api/runs").text, stack.http.get("/metrics").text, *records, *logs, *rays]
+    )
+    assert rays
+    for secret in (stack.token, postgres.password, minio.environment["AWS_SECRET_ACCESS_KEY"]):
+        assert secret not in text
+
+
+def test_two_crews_share_concurrent_submissions(stack, minio, postgres, ray, finished):
+    stack.stop()  # it holds the cluster's CPUs
+    with (
+        full_service(minio, postgres, ray, "--crews=2", "--actors=1") as service,
+        ThreadPoolExecutor(8) as users,
+    ):
+        accepted = list(users.map(service.client.submit, [finished[0].folder / "design.yaml"] * 8))
+        for status in accepted:
+            assert numbers(service.client.wait(status["id"])) == numbers(finished[1])
+        log = "".join(service.client.logs(status["id"]) for status in accepted)
+    started = re.findall(r"started (\S+)", log)
+    assert len(started) == len(set(started))
+    assert len(set(re.findall(r" at (\S+)", log))) == 2

@@ -140,8 +140,9 @@ def burst(count=200):
         accepted = [answer.json()["id"] for answer in answers if answer.status_code == 202]
         done = sum(row["status"] == "done" for id in accepted for row in service.client.wait(id))
         print(
-            f"{count} submissions at once: {len(accepted)} accepted in {max(ends) - min(starts):.1f} s; after a SIGKILL, "
-            f"{done} done in {time.perf_counter() - min(starts):.0f} s, as {len(service.client.query())} runs"
+            f"{count} submissions at once: {len(accepted)} accepted in {max(ends) - min(starts):.1f} s; "
+            f"after a SIGKILL, {done} done in {time.perf_counter() - min(starts):.0f} s, "
+            f"as {len(service.client.query())} runs"
         )
 
 
@@ -160,7 +161,8 @@ def ensemble(nside=256, realizations=16):
         full_service(minio, postgres, ray) as service,
     ):
         start = time.perf_counter()
-        assert numbers(rows := service.client.run("quickstart", overrides)) == numbers(expected)
+        rows = service.client.run("quickstart", overrides)
+        assert numbers(rows) == numbers(expected)
         full, server = time.perf_counter() - start, sum(psutil.Process(minio.process.pid).cpu_times()[:2])
     print(
         f"{realizations} realizations at Nside {nside}: embedded {embedded:.1f} s, full stack {full:.1f} s "

@@ -52,7 +52,10 @@ class ApiServer(Server):
         )
 
     def kubectl(self, *arguments, objects=()):
-        access = f"--kubeconfig=config --cache-dir=cache --server={self.url} --token={self.folder.name} --certificate-authority=certs/apiserver.crt"
+        access = (
+            f"--kubeconfig=config --cache-dir=cache --server={self.url} --token={self.folder.name} "
+            "--certificate-authority=certs/apiserver.crt"
+        )
         command = [program("kubectl"), *access.split(), *arguments]
         return subprocess.run(
             command, cwd=self.folder, input=yaml.safe_dump_all(objects), capture_output=True, text=True

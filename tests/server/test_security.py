@@ -141,8 +141,11 @@ def test_errors_do_not_repeat_secrets(tmp_path, monkeypatch):
 
 
 def test_schemathesis_finds_no_server_error(strict, tmp_path):
-    strict.client.run(small_manifest())
-    options = "--checks=not_a_server_error,response_schema_conformance --max-examples=25 --seed=1 --request-timeout=120 --suppress-health-check=all --phases=examples,coverage,fuzzing"
+    strict.client.run(small_manifest(name="quickstart"))  # the name in the examples
+    options = (
+        "--checks=not_a_server_error,response_schema_conformance --max-examples=25 --seed=1 "
+        "--request-timeout=120 --suppress-health-check=all --phases=examples,coverage,fuzzing"
+    )
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",

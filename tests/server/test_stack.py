@@ -3,7 +3,7 @@
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -19,7 +19,7 @@ FAULTS = ("service", "actor", "rank", "node", "s3", "postgres", "gc", "chunks")
 def ensemble(fault):
     """It cleans for long enough to be caught at it."""
     return small_manifest(
-        name=fault, seed=10 + FAULTS.index(fault), realizations=4, cleaning={"nside_beta": 8}
+        name=fault, seed=10 + FAULTS.index(fault), realizations=4, cleaning={"nside_beta": 16}
     )
 
 
@@ -50,11 +50,24 @@ def having(processes, word):
     return found
 
 
+@contextmanager
 def mid_run(stack, ray, fault):
-    """Submit, and return once ranks are at work, with all the processes of that work."""
+    """Submit, and hold the ranks still once they are at work, so that the fault cannot come too late.
+
+    Yields the submission, and the processes of its MPI job.
+    """
     submission = stack.client.submit(ensemble(fault))["id"]
     wait_for(lambda: "started bayesian" in stack.client.logs(submission))
-    return submission, having(ray.descendants(), "sigmar_core.jobs.mpi") + having(ray.descendants(), "hydra")
+    ranks = [process for process in having(ray.descendants(), "-m mpi4py") if "mpiexec" not in process.name()]
+    assert len(ranks) == 2
+    for rank in ranks:
+        rank.suspend()
+    try:
+        yield submission, ranks + having(ray.descendants(), "hydra")
+    finally:
+        for rank in ranks:
+            with suppress(psutil.NoSuchProcess):
+                rank.resume()
 
 
 def assert_recovered(stack, submission, fault, undisturbed, earlier=()):
@@ -75,36 +88,38 @@ def test_the_full_stack_gives_the_embedded_numbers_with_ranks_on_both_nodes(stac
 
 
 def test_killing_the_service(stack, ray, undisturbed):
-    submission, ranks = mid_run(stack, ray, "service")
-    earlier = [*ranks, *stack.descendants(), *having(ray.descendants(), "ray::Worker")]
-    stack.kill()
+    with mid_run(stack, ray, "service") as (submission, earlier):
+        earlier += stack.descendants() + having(ray.descendants(), "ray::Worker")
+        stack.kill()
     wait_for(lambda: not any(map(alive, earlier)))
     stack.start()
     assert_recovered(stack, submission, "service", undisturbed)
 
 
-@pytest.mark.parametrize(("fault", "word"), [("actor", "ray::Worker.join"), ("rank", "-m mpi4py")])
-def test_killing_a_worker(stack, ray, undisturbed, fault, word):
-    submission, earlier = mid_run(stack, ray, fault)
-    [victim for victim in having(ray.descendants(), word) if "mpiexec" not in victim.name()][-1].kill()
+@pytest.mark.parametrize("fault", ["actor", "rank"])
+def test_killing_a_worker(stack, ray, undisturbed, fault):
+    with mid_run(stack, ray, fault) as (submission, earlier):
+        (earlier if fault == "rank" else having(ray.descendants(), "ray::Worker.launch"))[0].kill()
     assert_recovered(stack, submission, fault, undisturbed, earlier)
     assert "retrying" in stack.client.logs(submission)
 
 
 def test_killing_a_ray_node(stack, ray, undisturbed):
-    submission, earlier = mid_run(stack, ray, "node")
-    earlier += having(ray.descendants(), "ray::Worker")
-    ray.kill_node()
-    wait_for(lambda: "node was lost" in stack.client.logs(submission))
-    ray.add_node()  # as KubeRay would
+    with mid_run(stack, ray, "node") as (submission, earlier):
+        earlier += having(ray.descendants(), "ray::Worker")
+        ray.kill_node()
+        try:
+            wait_for(lambda: "retrying" in stack.client.logs(submission))
+        finally:
+            ray.add_node()  # as KubeRay would
     assert_recovered(stack, submission, "node", undisturbed, earlier)
 
 
 @pytest.mark.parametrize(("fault", "fixture"), [("s3", "minio"), ("postgres", "postgres")])
 def test_an_outage_of_ten_seconds(stack, ray, undisturbed, request, fault, fixture):
     server = request.getfixturevalue(fixture)
-    submission, earlier = mid_run(stack, ray, fault)
-    server.stop()
+    with mid_run(stack, ray, fault) as (submission, earlier):
+        server.stop()
     try:
         time.sleep(10)
         assert stack.http.get("/health").status_code == 200

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
+import fastapi
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse, StreamingResponse
 
@@ -14,6 +15,7 @@ from sigmar.catalog.spreadsheet import csv_text
 
 router = APIRouter(prefix="/api", tags=["runs"])
 
+RunName = Annotated[str, fastapi.Path(examples=["quickstart"])]
 Where = Annotated[list[str], Query(default_factory=list, description="Conditions such as `sigma_r<1e-3`.")]
 Sort = Annotated[str | None, Query(description="A result or setting, with `-` before it to descend.")]
 
@@ -44,19 +46,19 @@ def runs_csv(service: TheService, where: Where, sort: Sort = None) -> Response:
 
 
 @router.get("/runs/{run:path}/logs", response_class=PlainTextResponse)
-def logs(run: str, service: TheService) -> str:
+def logs(run: RunName, service: TheService) -> str:
     return service.shelf.logs(run)
 
 
 @router.get("/runs/{run:path}/report", response_class=HTMLResponse)
-def report(run: str, service: TheService) -> str:
+def report(run: RunName, service: TheService) -> str:
     """One self-contained page with plots, for a run or the latest sweep with this name."""
     with service.drawing, tempfile.TemporaryDirectory() as folder:
         return service.shelf.report(run, Path(folder, "report.html")).read_text("utf-8")
 
 
 @router.get("/runs/{run:path}/export", response_class=ZipResponse)
-def export(run: str, service: TheService, realization: Annotated[int, Query(ge=0)] = 0) -> Response:
+def export(run: RunName, service: TheService, realization: Annotated[int, Query(ge=0)] = 0) -> Response:
     """A run's maps as FITS and its numbers as tables."""
     run_id = service.catalog.one(run)["run_id"]
     with service.drawing, tempfile.TemporaryDirectory() as folder:
@@ -72,6 +74,6 @@ def export(run: str, service: TheService, realization: Annotated[int, Query(ge=0
 
 
 @router.get("/runs/{run:path}")
-def show(run: str, service: TheService) -> dict[str, Any]:
+def show(run: RunName, service: TheService) -> dict[str, Any]:
     """A run's row with its provenance: the resolved manifest, versions, templates and products."""
     return service.shelf.show(run)

@@ -2,7 +2,7 @@
 
 from pathlib import PurePosixPath
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from sigmar.manifest.files import Uploads
 from sigmar.manifest.resolve import MAX_RUNS, Run, Source, resolve_source
@@ -22,11 +22,19 @@ class Request(BaseModel):
     manifest: str = Field(description="The text of a manifest, in YAML or JSON.")
     file_name: str = Field(
         "manifest",
-        pattern=r"^[^\p{C}\p{Zl}\p{Zp}]{1,100}$",
+        min_length=1,
+        max_length=100,
         description="For error messages, and the name of runs whose manifest gives none.",
     )
     overrides: list[str] = Field([], max_length=100, description="Each as KEY=VALUE.")
     files: dict[str, str] = Field({}, description="For each path in the manifest, its upload's reference.")
+
+    @field_validator("file_name")
+    @classmethod
+    def _printable(cls, name: str) -> str:
+        if not name.isprintable():
+            raise ValueError("must be one line of printable text")
+        return name
 
     def resolve(self, store: Store, max_runs: int = MAX_RUNS) -> list[Run]:
         name = PurePosixPath(self.file_name).stem or "unnamed"

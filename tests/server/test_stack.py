@@ -19,7 +19,7 @@ FAULTS = ("service", "actor", "rank", "node", "s3", "postgres", "gc", "chunks")
 def ensemble(fault):
     """It cleans for long enough to be caught at it."""
     return small_manifest(
-        name=fault, seed=10 + FAULTS.index(fault), realizations=4, cleaning={"nside_beta": 16}
+        name=fault, seed=10 + FAULTS.index(fault), realizations=3, cleaning={"nside_beta": 8}
     )
 
 

@@ -1,4 +1,4 @@
-"""Ranks must not outlive whoever started them."""
+"""Ranks and actors must not outlive whoever started them."""
 
 import os
 import threading

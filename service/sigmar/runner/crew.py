@@ -17,6 +17,7 @@ from sigmar.runner import launcher
 from sigmar.runner.driver import CrewSpec
 from sigmar_core.jobs.execute import execute, failure
 from sigmar_core.jobs.task import Event, Task
+from sigmar_core.parallel.lifeline import exit_with_ancestors
 from sigmar_core.parallel.world import Solo
 from sigmar_core.products.store import Store
 
@@ -25,6 +26,7 @@ _LAST_WORDS_SECONDS = 20  # for mpiexec to end once one of its proxies has
 
 class Worker:
     def __init__(self, location: str, environment: dict[str, str]) -> None:
+        exit_with_ancestors(1)  # an actor whose node is killed can hang on its way out
         self.location, self.node_id = location, ray.get_runtime_context().get_node_id()
         os.environ.update(environment, SIGMAR_NODE=f"{socket.gethostname()}/{self.node_id[:8]}")
 

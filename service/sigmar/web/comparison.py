@@ -23,7 +23,7 @@ def plot(rows: Sequence[Row], x: str, y: str, by: str) -> Plot | None:
     numeric = all(isinstance(row[x], int | float) for row in rows)
     groups = defaultdict(list)
     for row in rows:
-        groups[setting(row[by])].append(row)
+        groups[f"{row[by]:g}" if isinstance(row[by], float) else setting(row[by])].append(row)
     if len(groups) > _MOST_LABELS:
         groups = defaultdict(list, {"": list(rows)})
     figure, (axes,) = panels(1, height=4.4)

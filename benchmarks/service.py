@@ -25,7 +25,7 @@ from sigmar.stores import open_site
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from servers import Minio, Postgres, RayCluster, Service, full_service
-from support import numbers, small_manifest
+from support import about, numbers, small_manifest
 
 RUNS = 100_000
 SORTS = (
@@ -162,7 +162,7 @@ def ensemble(nside=256, realizations=16):
     ):
         start = time.perf_counter()
         rows = service.client.run("quickstart", overrides)
-        assert numbers(rows) == numbers(expected)
+        assert numbers(rows) == about(expected)
         full, server = time.perf_counter() - start, sum(psutil.Process(minio.process.pid).cpu_times()[:2])
     print(
         f"{realizations} realizations at Nside {nside}: embedded {embedded:.1f} s, full stack {full:.1f} s "

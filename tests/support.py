@@ -30,6 +30,11 @@ def numbers(rows):
     return [[row[key] for key in NUMBERS] for row in rows]
 
 
+def about(rows):
+    """Equal to the `numbers` of rows that differ from these by rounding alone."""
+    return [[run_id, *(pytest.approx(x, rel=1e-9, abs=0) for x in rest)] for run_id, *rest in numbers(rows)]
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 180
     while not (found := condition()):

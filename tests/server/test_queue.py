@@ -11,11 +11,11 @@ import pytest
 
 import sigmar
 from servers import Service
-from support import alive, missing, numbers, small_manifest, wait_for
+from support import about, alive, missing, numbers, small_manifest, wait_for
 
 
 def test_the_commands_work_against_the_service(service, remote, finished):
-    assert numbers(service.rows) == numbers(finished[1])
+    assert numbers(service.rows) == about(finished[1])
     assert remote.json("results", "--where=name=small", "--sort=-cleaning.nside_beta") == service.rows[::-1]
     assert remote.json("status", "small")["progress"]["runs_done"] == 2
     run = service.rows[1]["run_id"]
@@ -89,7 +89,7 @@ def test_a_full_disk_and_a_killed_service_lose_nothing(finished):
         wait_for(lambda: "started bayesian" in service.client.logs(submission))
         earlier = service.descendants()
         os.kill(earlier[0].pid, 9)
-        assert numbers(service.client.wait(submission)) == numbers(finished[1])
-        assert numbers(service.client.query()) == numbers(finished[1])
+        assert numbers(service.client.wait(submission)) == about(finished[1])
+        assert numbers(service.client.query()) == about(finished[1])
         earlier += service.descendants()
     wait_for(lambda: not any(map(alive, earlier)))

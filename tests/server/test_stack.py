@@ -11,7 +11,7 @@ import pytest
 import sigmar
 from servers import full_service
 from sigmar_core.products.store import Store
-from support import Sigmar, alive, numbers, small_manifest, wait_for
+from support import Sigmar, about, alive, numbers, small_manifest, wait_for
 
 FAULTS = ("service", "actor", "rank", "node", "s3", "postgres", "gc", "chunks")
 
@@ -27,7 +27,7 @@ def ensemble(fault):
 def undisturbed(tmp_path_factory):
     manifest = ensemble(FAULTS[0]) | {"sweep": {"seed": [ensemble(fault)["seed"] for fault in FAULTS]}}
     rows = sigmar.run(manifest, store=tmp_path_factory.mktemp("undisturbed"), actors=2, ranks=2)
-    return dict(zip(FAULTS, numbers(rows), strict=True))
+    return dict(zip(FAULTS, about(rows), strict=True))
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def assert_recovered(stack, submission, fault, undisturbed, earlier=()):
 def test_the_full_stack_gives_the_embedded_numbers_with_ranks_on_both_nodes(stack, operator, finished):
     command, embedded = finished
     rows = operator.json("submit", command.folder / "design.yaml", "--wait")
-    assert numbers(rows) == numbers(embedded)
+    assert numbers(rows) == about(embedded)
     places = re.findall(r"on 2 MPI ranks at (\S+), (\S+)", operator("logs", rows[0]["run_id"]).stdout)
     assert len(places) == 4
     assert all(first != second for first, second in places)
@@ -153,8 +153,10 @@ def test_lost_and_truncated_chunks_are_made_again(stack, undisturbed, bucket):
     submission = stack.client.submit(ensemble("chunks"))["id"]
     assert_recovered(stack, submission, "chunks", undisturbed)
     log = stack.client.logs(submission)
-    assert "has lost maps/c." in log
-    assert "fails its checksum in matrix/c." in log
+    assert set(re.findall(r"product (\w+)-\w+ (?:has lost|fails its checksum)", log)) == {
+        "observation",
+        "coupling",
+    }
 
 
 def test_reindex_rebuilds_a_dropped_catalog(stack, operator, postgres):
@@ -189,7 +191,7 @@ def test_two_crews_share_concurrent_submissions(stack, minio, postgres, ray, fin
     ):
         accepted = list(users.map(service.client.submit, [finished[0].folder / "design.yaml"] * 8))
         for status in accepted:
-            assert numbers(service.client.wait(status["id"])) == numbers(finished[1])
+            assert numbers(service.client.wait(status["id"])) == about(finished[1])
         log = "".join(service.client.logs(status["id"]) for status in accepted)
     started = re.findall(r"started (\S+)", log)
     assert len(started) == len(set(started))

@@ -10,9 +10,8 @@ import numpy as np
 from sigmar.catalog.index import Catalog
 from sigmar.catalog.provenance import provenance
 from sigmar.catalog.summary import realization_facts
-from sigmar.errors import BadInput
+from sigmar.report.destination import export_folder
 from sigmar.report.finished import FinishedRun
-from sigmar.report.wording import file_name
 from sigmar.stores import Location
 from sigmar_core.arrays import Array
 from sigmar_core.products.arrays import Product
@@ -24,7 +23,8 @@ def open_product(run: str, role: str = "cleaned", *, realization: int = 0, store
 
     catalog = Catalog(store)
     product = FinishedRun(catalog, catalog.one(run)).require(role, realization)
-    return zarr.open_group(catalog.store.folder / product.prefix, mode="r")
+    objects = zarr.storage.ObjectStore(catalog.store.objects, read_only=True)
+    return zarr.open_group(objects, path=product.prefix, mode="r")
 
 
 def export(
@@ -33,9 +33,7 @@ def export(
     """Write a run's maps as FITS and its numbers as tables into an empty folder. Returns the files."""
     catalog = Catalog(store)
     finished = FinishedRun(catalog, catalog.one(run))
-    folder = Path(out or file_name(f"{finished.row['name']}-{finished.row['run_id'][:8]}"))
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise BadInput(f"{folder} exists and is not an empty folder; choose another with --out")
+    folder = export_folder(finished.row, out)
     roles = [
         role for role in ("footprint", "cleaned", "wiener", "patches") if role in finished.result["products"]
     ]

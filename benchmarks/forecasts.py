@@ -33,7 +33,9 @@ spectra = camb_spectra(sky.settings.cosmology.model_dump(exclude={"preset", "r"}
 inputs = spectra.unlensed[EE], spectra.lensed[[EE, BB]], spectra.potential[0]
 inverse_noise = gaussian_beam(3, delensing.LMAX) ** 2 / np.radians(1.8 / 60) ** 2
 for state in ("first call", "later calls"):
-    print(f"delensing, {state}: {best_time(lambda: delensing.lensing_residual(*inputs, inverse_noise), 1)[0]:.3f} s")
+    print(
+        f"delensing, {state}: {best_time(lambda: delensing.lensing_residual(*inputs, inverse_noise), 1)[0]:.3f} s"
+    )
 
 # The paper's priors, on every 64th superpixel of 256 pixels.
 mean, width = np.array([-3, 1.54, 20]), np.full(3, 0.5)
@@ -43,8 +45,12 @@ for gibbs, steps in ((False, 20_000), (True, 5000)):
     for rows in (slice(0, 1), slice(1, 3)):
         scatter = scatter_matrices(np.ascontiguousarray(sky.maps[:, rows]), 3072)[::64]
         arguments = scatter, sky.freq_ghz, sky.sigma, priors, 256 * (rows.stop - rows.start)
-        seconds, (_, chains) = best_time(lambda a=arguments, s=bayesian.Sampler(gibbs, steps): bayesian.sample(*a, s, ()), 2)
+        seconds, (_, chains) = best_time(
+            lambda a=arguments, s=bayesian.Sampler(gibbs, steps): bayesian.sample(*a, s, ()), 2
+        )
         total += seconds / (len(scatter) * 4 * 1.25 * steps)  # burn-in steps count
         efficiency.append(chains.effective_samples.min(axis=1) / (4 * steps))
     name = "Gibbs" if gibbs else "marginal"
-    print(f"{name} step for TQU on one core: {1e6 * total:.2f} µs, {np.median(efficiency):.4f} effective samples")
+    print(
+        f"{name} step for TQU on one core: {1e6 * total:.2f} µs, {np.median(efficiency):.4f} effective samples"
+    )

@@ -1,6 +1,6 @@
 """NILC of eight B maps in memory, beside cmbroom's.
 
-    python benchmarks/nilc.py [NSIDE [FOREGROUNDS ...]]
+python benchmarks/nilc.py [NSIDE [FOREGROUNDS ...]]
 """
 
 import sys
@@ -15,7 +15,9 @@ from sigmar_core.sky.footprints import cleanest, contamination
 
 nside = int(sys.argv[1]) if sys.argv[1:] else 256
 lmax, sky = 2 * nside, observed_sky(nside, sys.argv[2:] or ["builtin"])
-cmb, *maps = (harmonics.synthesis(harmonics.analysis(each, lmax)[1:], nside)[0] for each in (sky.cmb, *sky.maps))
+cmb, *maps = (
+    harmonics.synthesis(harmonics.analysis(each, lmax)[1:], nside)[0] for each in (sky.cmb, *sky.maps)
+)
 maps, windows = np.array(maps), nilc.needlet_windows(1.5, lmax)
 level = contamination(sky.maps[-1], nside)
 masks = {share: cleanest(level, np.ones(len(level), bool), share) for share in (0.1, 0.4)}
@@ -24,7 +26,9 @@ masks = {share: cleanest(level, np.ones(len(level), bool), share) for share in (
 def residual(cleaned):
     """The rms of the error at ℓ ≥ 30, where the fits are made."""
     alm = harmonics.analysis((cleaned - cmb)[None], lmax)
-    error = harmonics.synthesis(harmonics.filtered(alm, np.clip(np.arange(lmax + 1) / 15 - 1, 0, 1)), nside)[0]
+    error = harmonics.synthesis(harmonics.filtered(alm, np.clip(np.arange(lmax + 1) / 15 - 1, 0, 1)), nside)[
+        0
+    ]
     return "  ".join(f"{error[mask].std():.4f} µK on {share:.0%}" for share, mask in masks.items())
 
 
@@ -38,7 +42,12 @@ def cmbroom(ilc_bias):
     config = broom.Configs(
         config={
             **{"nside": nside, "lmax": lmax, "data_type": "maps", "field_in": "B", "field_out": "B"},
-            **{"fwhm_out": 0.0, "bring_to_common_resolution": False, "experiment": "s4", "instrument": instrument},
+            **{
+                "fwhm_out": 0.0,
+                "bring_to_common_resolution": False,
+                "experiment": "s4",
+                "instrument": instrument,
+            },
             **{"save_compsep_products": False, "return_compsep_products": True, "verbose": False},
             "compsep": [{**method, "adapt_nside": True, "save_needlets": False, "save_weights": False}],
         }
@@ -54,4 +63,6 @@ print(f"sigmar              {seconds:6.2f} s  residual {residual(cleaned)}")
 if has_peer("broom"):
     for ilc_bias in (0.01, 0.001):
         theirs, cleaned = best_time(lambda bias=ilc_bias: cmbroom(bias), 1)
-        print(f"cmbroom, bias {ilc_bias:5} {theirs:6.2f} s  residual {residual(cleaned)}  ({theirs / seconds:.0f}× as long)")
+        print(
+            f"cmbroom, bias {ilc_bias:5} {theirs:6.2f} s  residual {residual(cleaned)}  ({theirs / seconds:.0f}× as long)"
+        )

@@ -7,7 +7,18 @@ import jinja2
 import yaml
 
 from sigmar.catalog.index import Catalog
-from sigmar.report import bandpowers, ensembles, exact, forecast, indices, maps, nulls, posterior, sweeps, wording
+from sigmar.report import (
+    bandpowers,
+    ensembles,
+    exact,
+    forecast,
+    indices,
+    maps,
+    nulls,
+    posterior,
+    sweeps,
+    wording,
+)
 from sigmar.report.finished import FinishedRun
 from sigmar.stores import Location
 

@@ -38,4 +38,4 @@ def test_ptes_stay_uniform(tmp_path, cleaning):
     for name in ["pte"] if fitted else ["pte", "pte_bandpowers", "pte_eb", "pte_difference", "pte_regions"]:
         assert stats.kstest([each[name] for each in facts], "uniform").pvalue > 1e-3, name
     as_if_white = [stats.chi2.sf(each["chi2"], each["dof"]) for each in facts]
-    assert stats.kstest(as_if_white, "uniform").pvalue < 1e-6
+    assert stats.kstest(as_if_white, "uniform").pvalue < 1e-3  # so the test above can tell

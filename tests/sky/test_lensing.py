@@ -26,7 +26,6 @@ def test_remapping_gives_cambs_spectra(deep, share, stokes):
         ratio = cross_spectrum(field, field)[2:] / expected[spectrum, 2:]
         for low, high in ((30, 170), (170, 240), (240, 301)):
             mean = np.average(ratio[low - 2 : high - 2], weights=2 * ell[low:high] + 1)
-            print(stokes, spectrum, low, high, mean)
             assert mean == pytest.approx(1, abs=0.03)
     assert deep.remapped_power(share) == pytest.approx(
         np.mean(expected[BB, 30:] / deep.lensed[BB, 30:301]), rel=0.01
@@ -54,7 +53,6 @@ def test_delensing_agrees_with_cmb_augr(deep, fwhm, expected):
         )
 
     found = [residual(depth) for depth in (1.0, 1.8, 4.0, 8.7)]
-    print(found)
     assert found == pytest.approx(expected, rel=0.15)
     assert residual(1e4) == pytest.approx(1)
 

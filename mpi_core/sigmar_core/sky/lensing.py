@@ -9,6 +9,9 @@ from sigmar_core.physics.harmonics import filtered, spin_groups
 from sigmar_core.physics.spectra import EE, TE, TT
 from sigmar_core.physics.streams import Name, stream
 
+# Lensing moves E power above the unlensed band limit. On a grid without this margin it aliases into 10% of BB.
+_SPREAD = 1000
+
 
 def potential_alm(cl: Array, potential: Array, name: Name) -> Array:
     """φ with spectra φφ, Tφ and Eφ (3, ℓ), correlated with what `cmb.gaussian_alm` draws under `name`."""
@@ -22,8 +25,8 @@ def potential_alm(cl: Array, potential: Array, name: Name) -> Array:
 def remap(alm: Array, phi_alm: Array, lmax: int) -> Array:
     """The lensed (T,) E and B up to `lmax`, from unlensed ones up to a much higher ℓ."""
     lmax_in = harmonics.lmax_of(alm)
-    # On this grid nothing up to lmax_in aliases below lmax.
-    rings, points = (lmax_in + lmax) // 2 + 1, ducc0.fft.good_size(lmax_in + lmax + 1, True)
+    reach = lmax_in + _SPREAD + lmax
+    rings, points = reach // 2 + 1, ducc0.fft.good_size(reach + 1, True)
     grid = {
         "theta": ducc0.misc.GL_thetas(rings),
         "phi0": np.zeros(rings),
@@ -40,7 +43,7 @@ def remap(alm: Array, phi_alm: Array, lmax: int) -> Array:
         spin = 2 * (len(part) - 1)
         maps = ducc0.sht.synthesis_general(alm=part, spin=spin, lmax=lmax_in, loc=moved[:, :2], epsilon=1e-5)
         if spin:  # transport the polarization back along the deflection
-            rotated = (maps[0] + 1j * maps[1]) * np.exp(-2j * moved[:, 2].astype(np.float32))
+            rotated = (maps[0] + 1j * maps[1]) * np.exp(2j * moved[:, 2].astype(np.float32))
             maps = np.array([rotated.real, rotated.imag])
         weights = ducc0.misc.GL_weights(rings, points)
         lensed.append(ducc0.sht.adjoint_synthesis(map=maps, lmax=lmax, spin=spin, ringfactor=weights, **grid))

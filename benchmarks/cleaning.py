@@ -9,16 +9,14 @@ import numpy as np
 from common import CORES, best_time, has_peer, observed_sky
 
 from sigmar_core.cleaning import bayesian
-from sigmar_core.cleaning.model import Priors
 from sigmar_core.physics.harmonics import to_nested, to_ring
 
 nside, nside_beta = map(int, sys.argv[1:3] or (256, 16))
 sky = observed_sky(nside, sys.argv[3:] or ["builtin"])
-priors = Priors.from_settings(sky.settings.cleaning.index_priors.model_dump())
 
 
-def ours():
-    return bayesian.clean(sky.maps, sky.freq_ghz, sky.sigma, priors, nside_beta, threads=CORES)[1]
+def ours(bandwidth=0):
+    return bayesian.clean(sky.maps, sky.model(bandwidth), sky.sigma, nside_beta, threads=CORES)[1]
 
 
 def fgbuster():
@@ -39,6 +37,8 @@ ours()  # compiles
 seconds, cmb = best_time(ours)
 print(f"Nside {nside}, {len(sky.maps)} bands, {12 * nside_beta**2} superpixels, {CORES} cores")
 print(f"sigmar    {seconds:8.2f} s  {error(cmb)}")
+wide = best_time(lambda: ours(0.3))[0]
+print(f"30% bands {wide:8.2f} s  ({wide / seconds:.2f}× as long)")
 if has_peer("fgbuster"):
     theirs, cmb = fgbuster()
     print(f"fgbuster  {theirs:8.2f} s  {error(cmb)}  ({theirs / seconds:.0f}× as long)")

@@ -13,7 +13,10 @@ import numpy as np
 import psutil
 
 from sigmar.manifest.resolve import resolve
+from sigmar_core.cleaning.model import SkyModel
+from sigmar_core.physics.bandpass import Passbands
 from sigmar_core.physics.harmonics import band_limit
+from sigmar_core.physics.noise import band_lines
 from sigmar_core.physics.spectra import camb_spectra
 from sigmar_core.physics.units import cmb_to_rj, pixel_sigma
 from sigmar_core.sky.cmb import cmb_map
@@ -48,6 +51,16 @@ class Sky:
     sigma: np.ndarray  # of a pixel in Q or U
     cmb: np.ndarray
     maps: np.ndarray  # (band, stokes, pixel), NESTED
+
+    def model(self, bandwidth=0, **priors):
+        """The paper's sky model, in sharp or top-hat bands."""
+        bands = Passbands.from_lines(
+            [band_lines({"freq_ghz": f, "bandwidth": bandwidth}) for f in self.freq_ghz]
+        )
+        cleaning = self.settings.cleaning
+        return SkyModel.from_settings(
+            bands, cleaning.model, cleaning.index_priors.model_dump(exclude_none=True) | priors
+        )
 
 
 def observed_sky(nside, foregrounds, stokes="QU", preset="alonso_s4"):

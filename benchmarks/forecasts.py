@@ -1,6 +1,8 @@
 """A sweep of 1,000 Fisher designs through the command line, delensing, and a step of each sampler."""
 
 import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,15 +41,14 @@ for state in ("first call", "later calls"):
 
 # The paper's priors, on every 64th superpixel of 256 pixels.
 mean, width = np.array([-3, 1.54, 20]), np.full(3, 0.5)
-priors = Priors(mean, width, mean - 5 * width, mean + 5 * width)
+model = replace(sky.model(), priors=Priors(mean, width, mean - 5 * width, mean + 5 * width))
 for gibbs, steps in ((False, 20_000), (True, 5000)):
     total, efficiency = 0.0, []
     for rows in (slice(0, 1), slice(1, 3)):
         scatter = scatter_matrices(np.ascontiguousarray(sky.maps[:, rows]), 3072)[::64]
-        arguments = scatter, sky.freq_ghz, sky.sigma, priors, 256 * (rows.stop - rows.start)
-        seconds, (_, chains) = best_time(
-            lambda a=arguments, s=bayesian.Sampler(gibbs, steps): bayesian.sample(*a, s, ()), 2
-        )
+        arguments = scatter, model, sky.sigma, 256 * (rows.stop - rows.start)
+        sample = partial(bayesian.sample, *arguments, bayesian.Sampler(gibbs, steps), ())
+        seconds, (_, chains) = best_time(sample, 2)
         total += seconds / (len(scatter) * 4 * 1.25 * steps)  # burn-in steps count
         efficiency.append(chains.effective_samples.min(axis=1) / (4 * steps))
     name = "Gibbs" if gibbs else "marginal"

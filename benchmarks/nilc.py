@@ -64,5 +64,6 @@ if has_peer("broom"):
     for ilc_bias in (0.01, 0.001):
         theirs, cleaned = best_time(lambda bias=ilc_bias: cmbroom(bias), 1)
         print(
-            f"cmbroom, bias {ilc_bias:5} {theirs:6.2f} s  residual {residual(cleaned)}  ({theirs / seconds:.0f}× as long)"
+            f"cmbroom, bias {ilc_bias:5} {theirs:6.2f} s  residual {residual(cleaned)}"
+            f"  ({theirs / seconds:.0f}× as long)"
         )

@@ -54,7 +54,7 @@ def test_a_run_cleans_t_e_and_b(tmp_path):
     for (fit,) in run_jobs(manifest, tmp_path):
         cleaned = upstream(fit, "cleaned")
         cmb, cut = (
-            upstream(cleaned, "observation", "cmb").read("maps"),
+            upstream(cleaned, "observation", "cmb").read("maps", (0,)),
             harmonics.Cut(upstream(fit, "footprint").read("mask")),
         )
         errors.append(power(cleaned.read("cmb").mean(axis=0) - cmb, cut) / power(cmb, cut))

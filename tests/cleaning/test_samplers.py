@@ -7,7 +7,7 @@ from scipy import signal
 import brute_force
 from sigmar_core.cleaning import bayesian, diagnostics
 from sigmar_core.cleaning.pixels import scatter_matrices
-from skies import DEFAULT_PRIORS, S4, TRUE_INDICES, patch
+from skies import DEFAULT_PRIORS, S4, TRUE_INDICES, fitted, patch
 from support import run_jobs, small_manifest, upstream
 
 
@@ -28,9 +28,9 @@ def test_chains_agree_with_the_quadrature(gibbs, steps, brightness, pixels, volu
         scatter_matrices(maps, 1),
         replace(DEFAULT_PRIORS, volume=2 * pixels * (not volume_prior)),
     )
-    exact = bayesian.fit(scatter, *S4, priors)
+    exact = bayesian.fit(scatter, *fitted(S4, priors))
     sampled, chains = bayesian.sample(
-        scatter, *S4, priors, 2 * pixels, bayesian.Sampler(gibbs, steps), ("test",)
+        scatter, *fitted(S4, priors), 2 * pixels, bayesian.Sampler(gibbs, steps), ("test",)
     )
     assert sampled.converged.all()
     error = chains.effective_samples[0] ** -0.5
@@ -45,8 +45,7 @@ def test_chains_agree_with_the_quadrature(gibbs, steps, brightness, pixels, volu
 def test_gibbs_mixes_far_more_slowly_and_says_so():
     scatter = scatter_matrices(patch(S4, 30.0, seed=3), 1)
     (slow, gibbs), (fast, marginal) = (
-        bayesian.sample(scatter, *S4, DEFAULT_PRIORS, 512, bayesian.Sampler(kind, 4000), ())
-        for kind in (True, False)
+        bayesian.sample(scatter, *fitted(S4), 512, bayesian.Sampler(kind, 4000), ()) for kind in (True, False)
     )
     assert marginal.effective_samples.min() > 20 * gibbs.effective_samples.min()
     assert fast.converged.all()
@@ -56,7 +55,7 @@ def test_gibbs_mixes_far_more_slowly_and_says_so():
 def test_without_the_volume_prior_the_indices_are_biased():
     maps = patch(S4, 2.0, seed=4, pixels=100 * 256)
     scatter, flat = scatter_matrices(maps, 100), replace(DEFAULT_PRIORS, volume=512)
-    with_prior, without = (bayesian.fit(scatter, *S4, priors) for priors in (DEFAULT_PRIORS, flat))
+    with_prior, without = (bayesian.fit(scatter, *fitted(S4, priors)) for priors in (DEFAULT_PRIORS, flat))
     mean, cov, *_ = brute_force.posterior(maps[..., :256].reshape(8, -1), *S4, flat)
     assert np.all(np.abs(without.index_mean[0] - mean) < 0.05 * np.sqrt(np.diag(cov)))
     pulls = [

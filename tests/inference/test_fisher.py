@@ -1,13 +1,16 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import brute_force
 from sigmar_core.cleaning.forecast import ilc_noise
+from sigmar_core.cleaning.model import SkyModel
 from sigmar_core.physics.noise import Bands
 from sigmar_core.physics.spectra import BB
+from skies import DEFAULT_PRIORS
 from support import run_jobs, small_manifest
 
 FIXED = {"fit_indices": False, "index_priors": {"temp_d": {"mean": 20.9}}}
@@ -84,6 +87,5 @@ def test_minimum_variance_noise_is_that_of_the_ilc_formula():
         brute_force.mixing(freq, -3, 1.5, 20)[:, 1:],
     )
     expected = 1 / np.linalg.inv(np.diag(np.radians(depth / 60) ** 2) + mixing * power @ mixing.T).sum()
-    assert ilc_noise(bands, np.array([-3, 1.5, 20]), np.tile(power[:, None], 3)) == pytest.approx(
-        [expected] * 3
-    )
+    model = SkyModel(bands.passbands, replace(DEFAULT_PRIORS, mean=np.array([-3, 1.5, 20])))
+    assert ilc_noise(bands, model, np.tile(power[:, None], 3)) == pytest.approx([expected] * 3)

@@ -127,12 +127,11 @@ def test_bad_footprints_name_their_cause(made, tmp_path):
         (manifest({**file, "path": tmp_path / "text"}), "not a whole HEALPix map"),
         (manifest({**file, "f_sky": 0.1}), "area from the file"),
         (manifest({**file, "galactic_cut": {"lat_deg": 10}}), "no COORDSYS"),
-        (manifest(file, inference={"method": "fisher", "ell_min": 30}), "values: mask"),
         (manifest({"kind": "patches", "f_sky": 0.6, "centres_deg": FOUR}), "overlaps"),
     ):
         with pytest.raises(BadInput, match=cause):
             resolve(settings)
-    with pytest.raises(BadData, match="empty.*galactic_cut"):
+    with pytest.raises(BadData, match=r"empty.*galactic_cut"):
         made({"kind": "cap", "f_sky": 0.01, "lat_deg": 0, "galactic_cut": {"lat_deg": 30}})
 
 

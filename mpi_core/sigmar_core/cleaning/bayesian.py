@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.cleaning import diagnostics, marginal, pixels, quadrature, samplers
-from sigmar_core.cleaning.model import COMPONENTS, Posterior, Priors, mixing_matrix
+from sigmar_core.cleaning import diagnostics, importance, marginal, pixels, quadrature, samplers
+from sigmar_core.cleaning.model import COMPONENTS, Posterior, SkyModel
 from sigmar_core.cleaning.tangent import Tangent
 from sigmar_core.physics.streams import Name, stream
 
@@ -54,45 +54,76 @@ def _posterior(
     return Posterior(mean[:, :3], cov[:, :3, :3], weights, weight_cov, noise_variance, converged)
 
 
-def fit(
-    scatter: Array, freq_ghz: Array, sigma: Array, priors: Priors, components: Sequence[str] = ("cmb",)
+def _from_whitened(
+    mean: Array, cov: Array, weights: Array, weight_cov: Array, converged: Array, sigma: Array
 ) -> Posterior:
-    """The posterior of each superpixel, from its scatter matrix (superpixel, band, band) in µK_CMB².
+    """From the moments of weights on whitened data, for noise (cell, band)."""
+    noise_variance = np.sum(weights**2, axis=-1) + np.trace(weight_cov, axis1=-2, axis2=-1)
+    weight_cov = weight_cov / (sigma[:, None, :, None] * sigma[:, None, None])
+    return Posterior(mean, cov, weights / sigma[:, None], weight_cov, noise_variance, converged)
 
-    `sigma` is each band's noise per pixel.
+
+def linear(
+    model: SkyModel, mean: Array, cov: Array, sigma: Array, components: Sequence[str] = ("cmb",)
+) -> Posterior:
+    """For indices that are known, or known so well that the weights are linear in them (Alonso Eq. 26)."""
+    tangent, chosen = Tangent(model, mean, sigma), [model.components.index(name) for name in components]
+    slopes = tangent.weight_slopes()[:, chosen]
+    weight_cov = slopes.mT @ np.repeat(cov, len(slopes) // len(cov), axis=0)[:, None] @ slopes
+    converged = np.ones(len(mean), bool)
+    return _from_whitened(mean, cov, tangent.weights[:, chosen], weight_cov, converged, np.atleast_2d(sigma))
+
+
+def fit(
+    scatter: Array, model: SkyModel, sigma: Array, components: Sequence[str] = ("cmb",), cells: int = 1
+) -> Posterior:
+    """The posterior of each superpixel, from the scatter matrices (cell, band, band) of its `cells` cells.
+
+    `sigma` is each band's noise per pixel in µK_CMB: (band,), or (cell, band) where it varies.
     """
-    basis, power = marginal.frames(scatter, sigma)
-    plane, room = marginal.new_plane(freq_ghz, priors), quadrature.new_room(len(freq_ghz))
-    integrals = [
-        quadrature.integrate(plane, room, basis, power, COMPONENTS.index(name)) for name in components
-    ]
-    return _posterior(integrals, components, basis, sigma, np.min([each[2] for each in integrals], axis=0))
+    count, bands = len(scatter) // cells, len(model.bands)
+    if not model.free:
+        return linear(model, np.empty((count, 0)), np.empty((count, 0, 0)), sigma, components)
+    if model.is_the_papers and sigma.ndim == 1:
+        basis, power = marginal.frames(scatter, sigma)
+        plane, room = marginal.new_plane(model), quadrature.new_room(bands)
+        integrals = [
+            quadrature.integrate(plane, room, basis, power, COMPONENTS.index(name)) for name in components
+        ]
+        converged = np.min([each[2] for each in integrals], axis=0)
+        return _posterior(integrals, components, basis, sigma, converged)
+    sigma = np.broadcast_to(sigma, scatter.shape[:2])
+    whitened = (scatter / (sigma[:, None] * sigma[..., None])).reshape(count, cells, bands, bands)
+    integral = importance.Integral(model, whitened, sigma.reshape(count, cells, bands))
+    mean, cov, weights, weight_cov, converged = integral.moments(
+        np.array([model.components.index(name) for name in components])
+    )
+    return _from_whitened(mean, cov, np.concatenate(weights), np.concatenate(weight_cov), converged, sigma)
 
 
 def sample(
     scatter: Array,
-    freq_ghz: Array,
+    model: SkyModel,
     sigma: Array,
-    priors: Priors,
     samples: int,
     sampler: Sampler,
     name: Name,
     components: Sequence[str] = ("cmb",),
 ) -> tuple[Posterior, Chains]:
-    """As `fit`, by Markov chains. A superpixel holds `samples` values of each band.
+    """As `fit` of the paper's model, by Markov chains. A superpixel holds `samples` values of each band.
 
     The quadrature only shapes the proposals and spreads the starting points, which saves a long burn-in.
     """
-    guide = fit(scatter, freq_ghz, sigma, priors)
+    guide, priors = fit(scatter, model, sigma), model.priors
     spread = proposals = np.linalg.cholesky(guide.index_cov)
     offsets = stream(*name, "start").standard_normal((len(scatter), sampler.chains, 3)) @ spread.mT
     starts = np.clip(guide.index_mean[:, None] + 1.5 * offsets, priors.lower, priors.upper)
     if sampler.gibbs:
-        tangent = Tangent(guide.index_mean, freq_ghz, sigma)
+        tangent = Tangent(model, guide.index_mean, sigma)
         precision = tangent.information(scatter / np.outer(sigma, sigma), amplitudes_free=False)
         proposals = np.linalg.cholesky(np.linalg.inv(precision + np.diag(priors.sigma**-2.0)))
     basis, power = marginal.frames(scatter, sigma)
-    plane, thin = marginal.new_plane(freq_ghz, priors), -(-sampler.steps // samplers.KEPT)
+    plane, thin = marginal.new_plane(model), -(-sampler.steps // samplers.KEPT)
     integrals = [
         samplers.run_chains(
             plane, basis, power, starts, proposals, number, samples * sampler.gibbs, thin, stream(*name)
@@ -114,29 +145,25 @@ def sample(
     return posterior, chains
 
 
-def fixed(
-    superpixels: int, freq_ghz: Array, sigma: Array, indices: Array, components: Sequence[str] = ("cmb",)
-) -> Posterior:
-    """The posterior when the indices (3,) are known (Alonso Eq. 26)."""
-    whitened = np.linalg.pinv(mixing_matrix(freq_ghz, indices) / sigma[:, None])
-    whitened = whitened[[COMPONENTS.index(component) for component in components]]
-    bands = len(freq_ghz)
-    one = indices, np.zeros((3, 3)), whitened / sigma, np.zeros((len(components), bands, bands))
-    fields = (*one, np.sum(whitened**2, axis=1), np.array(True))
-    return Posterior(*(np.repeat(field[None], superpixels, axis=0) for field in fields))
+def amplitude(
+    maps: Array, posterior: Posterior, component: int = 0, hits: Array | None = None
+) -> tuple[Array, Array]:
+    """The posterior mean and total variance of one component, (stokes, pixel) each.
 
-
-def amplitude(maps: Array, posterior: Posterior, component: int = 0) -> tuple[Array, Array]:
-    """The posterior mean and total variance of one component, (stokes, pixel) each."""
+    The noise variance goes as 1/`hits`, and is 0 where nothing was observed.
+    """
     weights, weight_cov, noise_variance = (
         np.ascontiguousarray(field[:, component])
         for field in (posterior.weights, posterior.weight_cov, posterior.noise_variance)
     )
-    return pixels.weighted_sum(maps, weights), pixels.total_variance(maps, noise_variance, weight_cov)
+    variance = pixels.total_variance(maps, noise_variance * (hits is None), weight_cov)
+    if hits is not None:
+        variance += np.repeat(noise_variance, len(hits) // len(weights)) / np.where(hits > 0, hits, np.inf)
+    return pixels.weighted_sum(maps, weights), variance
 
 
 def clean(
-    maps: Array, freq_ghz: Array, sigma: Array, priors: Priors, nside_beta: int, threads: int = 1
+    maps: Array, model: SkyModel, sigma: Array, nside_beta: int, threads: int = 1
 ) -> tuple[Posterior, Array, Array]:
     """Clean NESTED maps (band, stokes, pixel) in memory: the posterior, and the CMB's mean and variance."""
     superpixels = max(12 * nside_beta**2, 1)
@@ -144,7 +171,7 @@ def clean(
 
     def one(piece: Array) -> tuple[Posterior, Array, Array]:
         piece = np.ascontiguousarray(piece)
-        posterior = fit(pixels.scatter_matrices(piece, superpixels // pieces), freq_ghz, sigma, priors)
+        posterior = fit(pixels.scatter_matrices(piece, superpixels // pieces), model, sigma)
         return posterior, *amplitude(piece, posterior)
 
     with ThreadPoolExecutor(threads) as pool:

@@ -1,34 +1,34 @@
 """What cleaning would leave in the B modes, multipole by multipole, with no maps."""
 
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 from scipy import special
 
 from sigmar_core.arrays import Array
-from sigmar_core.cleaning.model import COMPONENT_OF_INDEX, mixing_matrix, mixing_slopes
+from sigmar_core.cleaning.model import SkyModel
 from sigmar_core.physics.noise import Bands
 
 
 def _component_covariance(mixing: Array, inverse_noise: Array) -> Array:
-    """(Fᵀ N⁻¹ F)⁻¹ as (ℓ, 3, 3). A trace of a prior keeps it finite where beams have removed whole bands."""
+    """(Fᵀ N⁻¹ F)⁻¹ at each ℓ. A trace of a prior keeps it finite where beams have removed whole bands."""
     information = np.einsum("bl,bi,bj->lij", inverse_noise, mixing, mixing, optimize=False)
-    return np.linalg.inv(information * (1 + 1e-13 * np.eye(3)) + 1e-100 * np.eye(3))
+    identity = np.eye(mixing.shape[1])
+    return np.linalg.inv(information * (1 + 1e-13 * identity) + 1e-100 * identity)
 
 
-def inverse_noise_after(bands: Bands, indices: Sequence[float] | None, lmax: int) -> Array:
+def inverse_noise_after(bands: Bands, model: SkyModel | None, lmax: int) -> Array:
     """1/N_ℓ of the CMB after projecting out foregrounds with known indices; with None, after coadding."""
     inverse_noise = bands.inverse_noise("B", lmax)
-    if indices is None:
+    if model is None:
         return inverse_noise.sum(axis=0)
-    return 1 / _component_covariance(mixing_matrix(bands.freq_ghz, np.array(indices)), inverse_noise)[:, 0, 0]
+    return 1 / _component_covariance(model.mixing(model.priors.mean), inverse_noise)[:, 0, 0]
 
 
-def ilc_noise(bands: Bands, indices: Array, foreground_bb: Array) -> Array:
+def ilc_noise(bands: Bands, model: SkyModel, foreground_bb: Array) -> Array:
     """Noise plus foregrounds after a minimum-variance combination, for BB (2, ℓ) of synchrotron and dust."""
     mixing, inverse_noise = (
-        mixing_matrix(bands.freq_ghz, indices),
+        model.mixing(model.priors.mean),
         bands.inverse_noise("B", foreground_bb.shape[1] - 1),
     )
     information = np.einsum("bl,bi,bj->lij", inverse_noise, mixing, mixing)
@@ -50,23 +50,26 @@ def _patch_kernels(patch_f_sky: float, lmax: int) -> tuple[Array, Array]:
 
 def index_noise(
     bands: Bands,
-    indices: Array,
-    prior_sigma: Array,
+    model: SkyModel,
     foreground_ee: Array,
     foreground_bb: Array,
     patch_f_sky: float,
 ) -> Array:
     """BB that fitting the indices in patches of this size adds, to first order (Stompor et al. 2016).
 
-    The foreground spectra are (2, ℓ), of synchrotron and dust at their reference frequencies.
+    The foreground spectra are (foreground, ℓ), at their reference frequencies.
     """
     lmax = foreground_bb.shape[1] - 1
-    mixing, slopes = mixing_matrix(bands.freq_ghz, indices), mixing_slopes(bands.freq_ghz, indices)
+    priors = model.priors
+    mixing, slopes = model.mixing(priors.mean), model.slopes(priors.mean)
+    prior_sigma = np.minimum(
+        priors.sigma, (priors.upper - priors.lower) / np.sqrt(12)
+    )  # that of a flat prior
     inverse_noise = bands.inverse_noise("B", lmax).T
     overlap = (inverse_noise[:, None] * mixing.T) @ slopes.T  # (ℓ, component, index)
     absorbed = _component_covariance(mixing, inverse_noise.T) @ overlap
     geometry = (inverse_noise[:, None] * slopes) @ slopes.T - overlap.mT @ absorbed
-    emitter = np.array(COMPONENT_OF_INDEX) - 1
+    emitter = model.packed.moved - 1
     same = emitter[:, None] == emitter
     modes = (2 * np.arange(lmax + 1) + 1) * patch_f_sky
     information = np.einsum("l,jl,ljk->jk", modes, (foreground_ee + foreground_bb)[emitter], geometry) * same

@@ -6,6 +6,7 @@ noise-whitened, with the CMB along axis 0 and the eigenvectors of the rest of S,
 There χ² has a form with no large terms that cancel, so the Galactic plane is as exact as the poles.
 
 The unit of work is a plane: a grid of β_s by β_d at one T_d. Each SED then serves a whole row or column.
+Across a bandpass an SED is the power law of the band's centre, times a short Taylor series in β.
 """
 
 from typing import NamedTuple
@@ -13,28 +14,28 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.cleaning.model import Priors
+from sigmar_core.cleaning.model import SkyModel
 from sigmar_core.compiled import tight_helper
 from sigmar_core.physics import seds
-from sigmar_core.physics.units import cmb_to_rj
 
 MAX_NODES = 128  # along a side of a plane
 
 # Rows of `Plane.terms`. The first four rows of each side depend on one node only.
 _TAIL, _TAIL_POWER, _NORM, _PRIOR = range(4)
-_FREQ, _TO_CMB, _LOG_SYNCHROTRON, _LOG_DUST = range(4)
 MEAN, PRECISION, LOWER, UPPER = range(4)
 
 
 class Plane(NamedTuple):
     """The model, one superpixel's frame, and room to evaluate a plane. Side 0 is β_s and side 1 is β_d."""
 
-    bands: Array  # (4, band)
+    freq_ghz: Array  # (band, line)
+    dust_terms: Array  # (band, line, order): each line's part of `series`, before the black body
+    log_freq: Array  # (side, band): of the band's centre over the reference frequency
     prior: Array  # (4, index)
     volume: int
     basis: Array  # (axis, band): from µK_CMB to the frame
     power: Array  # (axis,): the eigenvalues of S
-    base: Array  # (side, band): the SEDs at β = 0
+    series: Array  # (side, order, band): the SEDs over their centre's power law, in powers of β − mean
     beta: Array  # (side, node)
     sed: Array  # (side, axis, node)
     terms: Array  # (side, 4, node)
@@ -43,16 +44,29 @@ class Plane(NamedTuple):
     log_post: Array  # (node, node)
 
 
-def new_plane(freq_ghz: Array, priors: Priors) -> Plane:
-    n, to_cmb = len(freq_ghz), 1 / cmb_to_rj(freq_ghz)
-    logs = np.log(freq_ghz / seds.SYNCHROTRON_REF_GHZ), np.log(freq_ghz / seds.DUST_REF_GHZ)
+def new_plane(model: SkyModel) -> Plane:
+    priors, freq_ghz, n = model.priors, model.bands.freq_ghz, len(model.bands)
+    centre = np.sum(model.bands.share * np.log(freq_ghz), axis=1)
+    offset = np.log(freq_ghz) - centre[:, None]
+    reach = np.abs(offset) * np.maximum(priors.upper - priors.mean, priors.mean - priors.lower)[:2].max()
+    orders = np.arange(30)
+    taylor = 1 / np.cumprod(np.maximum(orders, 1.0))
+    needed = np.sum(model.bands.share[..., None] * reach[..., None] ** orders, axis=1).max(0) * taylor > 1e-9
+    synchrotron, dust = (
+        (model.bands.gain * np.exp(beta * offset))[..., None]
+        * (offset[..., None] ** orders * taylor)[..., needed]
+        for beta in priors.mean[:2]
+    )
+    curved = seds.synchrotron(freq_ghz, 0.0, model.fixed.get("curvature_s", 0.0))[..., None]
     return Plane(
-        bands=np.array([freq_ghz, to_cmb, *logs]),
+        freq_ghz=freq_ghz,
+        dust_terms=np.ascontiguousarray(dust),
+        log_freq=centre - np.log([[seds.SYNCHROTRON_REF_GHZ], [seds.DUST_REF_GHZ]]),
         prior=np.array([priors.mean, priors.sigma**-2.0, priors.lower, priors.upper], float),
         volume=priors.volume,
         basis=np.empty((n, n)),
         power=np.empty(n),
-        base=np.array([to_cmb, to_cmb]),
+        series=np.array([np.sum(curved * synchrotron, axis=1).T] * 2, order="C"),
         beta=np.empty((2, MAX_NODES)),
         sed=np.empty((2, n, MAX_NODES)),
         terms=np.empty((2, 4, MAX_NODES)),
@@ -83,8 +97,14 @@ def set_frame(plane: Plane, basis: Array, power: Array) -> None:
 @tight_helper
 def set_temperature(plane: Plane, temp_k: float) -> float:
     """Move the plane to this T_d. Returns ln of its prior, which `evaluate` leaves out."""
-    for band in range(len(plane.power)):
-        plane.base[1, band] = plane.bands[_TO_CMB, band] * seds.black_body(plane.bands[_FREQ, band], temp_k)
+    (bands, lines, orders), reference = plane.dust_terms.shape, seds.planck(seds.DUST_REF_GHZ, temp_k)
+    for band in range(bands):
+        for order in range(orders):
+            plane.series[1, order, band] = 0.0
+        for line in range(lines):
+            black_body = seds.planck(plane.freq_ghz[band, line], temp_k) / reference
+            for order in range(orders):
+                plane.series[1, order, band] += black_body * plane.dust_terms[band, line, order]
     return -0.5 * plane.prior[PRECISION, 2] * (temp_k - plane.prior[MEAN, 2]) ** 2
 
 
@@ -95,9 +115,10 @@ def _prepare_side(plane: Plane, side: int, count: int) -> None:
     for node in range(count):
         beta = plane.beta[side, node]
         for band in range(n):
-            scratch[0, band] = plane.base[side, band] * np.exp(
-                beta * plane.bands[_LOG_SYNCHROTRON + side, band]
-            )
+            value = 0.0
+            for order in range(plane.series.shape[1] - 1, -1, -1):
+                value = value * (beta - plane.prior[MEAN, side]) + plane.series[side, order, band]
+            scratch[0, band] = value * np.exp(beta * plane.log_freq[side, band])
         tail = tail_power = 0.0
         for axis in range(n):
             value = 0.0

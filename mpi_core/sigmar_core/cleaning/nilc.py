@@ -18,6 +18,7 @@ _LOWEST_PEAK = 20  # needlets below it have too few modes on the whole sky, and 
 _MODES_PER_WEIGHT = 50  # estimating the weights then adds 2% to the variance
 _HOLE_SHARE = 0.95  # of the squared correlation function
 _FINEST_CELLS = 16
+_BRIGHT = 2.0  # cells with more than this times the median power count as if they had that much
 
 
 def needlet_windows(bandwidth: float, lmax: int) -> Array:
@@ -46,10 +47,8 @@ def _ring_radii(window: Array, bands: int) -> tuple[float, float]:
 
 
 @cache
-def _rings(hole: float, f_sky: float, nside: int) -> sparse.csr_array:
-    """Which cells lie in the ring of each cell. Cells are as coarse as the ring allows."""
-    radius = np.arccos(max(np.cos(hole) - 2 * f_sky, -1))
-    cells = min(2 ** int(np.ceil(np.log2(5 / radius))), _FINEST_CELLS, nside)
+def _rings(hole: float, f_sky: float, cells: int) -> sparse.csr_array:
+    """Which cells lie in the ring of each cell."""
     centres, cell_width = harmonics.pixel_vectors(cells), 1.0233 / cells
     inner = min(hole + 0.6 * cell_width, np.pi / 2)
     outer = min(np.cos(inner) - 2 * f_sky, np.cos(inner + 1.5 * cell_width))
@@ -57,14 +56,37 @@ def _rings(hole: float, f_sky: float, nside: int) -> sparse.csr_array:
     return sparse.csr_array((outer <= cosines) & (cosines < np.cos(inner))).astype(float)
 
 
-def clean_needlet(alms: Array, window: Array, followers: Array | None = None) -> Array:
+def _covariances(scatter: Array, hole: float, f_sky: float, coverage: Array) -> Array:
+    """Sums over rings of cells, which grow where the survey covers too little of them."""
+    count, bands, _ = scatter.shape
+    # The Galactic plane would otherwise set the weights of all the clean sky that shares a ring with it.
+    power = scatter.diagonal(axis1=1, axis2=2) / np.maximum(coverage, 0.2)[:, None]
+    brightness = np.mean(power / np.median(power[coverage >= 0.2], axis=0), axis=1)
+    terms = scatter.reshape(count, -1) / np.maximum(brightness / _BRIGHT, 1)[:, None]
+    sums, short, share = np.tile(1e-9 * terms.sum(axis=0), (count, 1)), np.flatnonzero(coverage > 0), f_sky
+    sums[coverage <= 0] = terms.sum(axis=0)
+    while len(short):
+        rings = _rings(hole, share, harmonics.nside_of(coverage))[short]
+        enough = (rings @ coverage >= 0.7 * f_sky * count) | (share >= min(1, 32 * f_sky))
+        sums[short[enough]] += rings[enough] @ terms
+        short, share = short[~enough], 2 * share
+    return sums.reshape(count, bands, bands)
+
+
+def clean_needlet(
+    alms: Array, window: Array, followers: Array | None = None, weights: Array | None = None
+) -> Array:
     """One needlet's part of the CMB in each split, from coefficients (split, band, nalm).
 
-    `followers` (band, nalm) pass through the same weights. Returns (1 or 2, split, nalm).
+    `followers` (follower, band, nalm) pass through the same weights. On a cut sky, `weights` is the map that
+    all were multiplied by. Returns (1 + follower, split, nalm).
     """
     lmax, bands = int(np.flatnonzero(window)[-1]), alms.shape[1]
-    nside = max(2 ** int(np.ceil(np.log2(lmax / 2))), 8)
-    rings = _rings(*_ring_radii(window, bands), nside)
+    nside, (hole, f_sky) = max(2 ** int(np.ceil(np.log2(lmax / 2))), 8), _ring_radii(window, bands)
+    radius = np.arccos(max(np.cos(hole) - 2 * f_sky, -1))
+    cells = min(2 ** int(np.ceil(np.log2(5 / radius))), _FINEST_CELLS, nside)  # as coarse as the ring allows
+    coverage = np.ones(12 * cells**2) if weights is None else harmonics.averaged(weights, cells)
+    coverage = coverage / coverage.max()
 
     def needlet_maps(alm: Array) -> Array:
         return np.array(
@@ -74,14 +96,13 @@ def clean_needlet(alms: Array, window: Array, followers: Array | None = None) ->
             ]
         )
 
-    extra = [] if followers is None else [needlet_maps(followers)]
-    cleaned = []
+    extra, cleaned = [] if followers is None else list(map(needlet_maps, followers)), []
     for maps in map(needlet_maps, alms):
-        cells = rings.shape[0]
-        covariance = (rings @ scatter_matrices(maps, cells).reshape(cells, -1)).reshape(cells, bands, bands)
-        weights = np.linalg.solve(covariance, np.ones(bands))
-        weights /= weights.sum(axis=1, keepdims=True)
-        cleaned.append([harmonics.analysis(weighted_sum(each, weights), lmax)[0] for each in (maps, *extra)])
+        covariances = _covariances(scatter_matrices(maps, len(coverage)), hole, f_sky, coverage)
+        combination = np.linalg.solve(covariances, np.ones(bands))
+        combination /= combination.sum(axis=1, keepdims=True)
+        parts = (weighted_sum(each, combination).astype(maps.dtype) for each in (maps, *extra))
+        cleaned.append([harmonics.analysis(part, lmax)[0] for part in parts])
     return harmonics.resized(harmonics.filtered(np.swapaxes(cleaned, 0, 1), window), len(window) - 1)
 
 

@@ -1,4 +1,4 @@
-"""The distribution of the sky model's χ² when the noise has a 1/f part, which makes it wider and skewed."""
+"""The distribution of the sky model's χ² when the noise is not white, which makes it wider and skewed."""
 
 import ducc0
 import numpy as np
@@ -38,3 +38,10 @@ def pte(chi2: float, mean: float, variance: float, skewness: float) -> float:
     """From the shifted and scaled χ² distribution that has these three moments."""
     dof = 8 / skewness**2
     return float(special.chdtrc(dof, max(dof + (chi2 - mean) * np.sqrt(2 * dof / variance), 0)))
+
+
+def symmetric_pte(terms: Array) -> float | None:
+    """Of the sum of independent terms, each as likely negative as positive, against their own scatter."""
+    return (
+        float(special.ndtr(-terms.sum() / np.linalg.norm(terms))) if np.count_nonzero(terms) >= 10 else None
+    )

@@ -3,24 +3,73 @@
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.cleaning.model import COMPONENT_OF_INDEX, mixing_matrix, mixing_slopes
+from sigmar_core.cleaning import projection
+from sigmar_core.cleaning.model import Packed, SkyModel
+from sigmar_core.compiled import kernel
+
+_STEP = 1e-6
+
+
+@kernel
+def _linearize(model: Packed, indices: Array, inverse_sigma: Array) -> tuple[Array, Array, Array]:
+    """For each cell: the axes of the SEDs, the amplitudes' weights, and the SEDs' slopes, all whitened."""
+    (cells, bands), room = inverse_sigma.shape, projection.new_room(model)
+    axes, weights = np.empty((cells, len(model.kinds), bands)), np.empty((cells, len(model.kinds), bands))
+    slopes, plain = np.empty((cells, len(model.free), bands)), np.empty((len(model.free), bands))
+    share = cells // len(indices)
+    for cell in range(cells):
+        if cell % share == 0:
+            projection.set_indices(model, room, indices[cell // share])
+            for index in range(len(model.free)):
+                room.values[model.free[index]] += _STEP
+                projection.set_column(model, room.values, model.moved[index], plain[index])
+                room.values[model.free[index]] -= _STEP
+        projection.factorize(room, inverse_sigma[cell])
+        projection.set_weights(room)
+        for band in range(bands):
+            for c in range(len(model.kinds)):
+                axes[cell, c, band], weights[cell, c, band] = room.axes[c, band], room.weights[c, band]
+            for index in range(len(model.free)):
+                change = plain[index, band] - room.mixing[model.moved[index], band]
+                slopes[cell, index, band] = change / _STEP * inverse_sigma[cell, band]
+    return axes, weights, slopes
+
+
+def by_superpixel(values: Array, superpixels: int) -> Array:
+    """Add up the cells of each superpixel."""
+    return values if len(values) == superpixels else values.reshape(superpixels, -1, *values.shape[1:]).sum(1)
 
 
 class Tangent:
-    """About indices (superpixel, 3). Data and scatter matrices are in units of each band's noise."""
+    """About indices (superpixel, index). The noise `sigma` is (band,), or (cell, band) where it varies.
 
-    def __init__(self, indices: Array, freq_ghz: Array, sigma: Array) -> None:
-        q, r = np.linalg.qr(mixing_matrix(freq_ghz, indices) / sigma[:, None], mode="complete")
-        self.null = q[:, :, 3:]  # what no amplitudes can fit
-        self._weights = np.linalg.solve(r[:, :3], q[:, :, :3].mT)[:, COMPONENT_OF_INDEX]
-        self._slopes = mixing_slopes(freq_ghz, indices) / sigma
-        self._unabsorbed = self._slopes @ self.null @ self.null.mT
+    Scatter matrices are (cell, band, band), in units of each band's noise.
+    """
 
-    def score(self, products: Array) -> Array:
-        """The gradient of ln L, from Σ n dᵀ of the residual (or noise) n and the data d."""
-        return np.sum((self._unabsorbed @ products) * self._weights, axis=-1)
+    def __init__(self, model: SkyModel, indices: Array, sigma: Array) -> None:
+        self._superpixels = len(indices)
+        inverse_sigma = 1 / sigma if sigma.ndim == 2 else np.tile(1 / sigma, (len(indices), 1))
+        self._axes, self.weights, self.slopes = _linearize(model.packed, indices.copy(), inverse_sigma)
+        self._moved = self.weights[:, model.packed.moved]
+        self._unabsorbed = self.slopes - (self.slopes @ self._axes.mT) @ self._axes
+
+    @property
+    def misfit(self) -> Array:
+        """The projector onto what no amplitudes can fit, (cell, band, band)."""
+        return np.eye(self._axes.shape[-1]) - self._axes.mT @ self._axes
+
+    def score(self, scatter: Array) -> Array:
+        """The gradient of ln L, (superpixel, index)."""
+        return by_superpixel(np.sum((self._unabsorbed @ scatter) * self._moved, axis=-1), self._superpixels)
 
     def information(self, scatter: Array, amplitudes_free: bool = True) -> Array:
         """The variance of the score under white noise, when the amplitudes come from this scatter matrix."""
-        slopes = self._unabsorbed if amplitudes_free else self._slopes
-        return (slopes @ slopes.mT) * (self._weights @ scatter @ self._weights.mT)
+        slopes = self._unabsorbed if amplitudes_free else self.slopes
+        each = (slopes @ slopes.mT) * (self._moved @ scatter @ self._moved.mT)
+        return by_superpixel(each, self._superpixels)
+
+    def weight_slopes(self) -> Array:
+        """The derivatives of `weights` along each index, (cell, component, index, band)."""
+        along = self.weights @ self.slopes.mT
+        across = self.weights @ self._moved.mT
+        return across[..., None] * self._unabsorbed[:, None] - along[..., None] * self._moved[:, None]

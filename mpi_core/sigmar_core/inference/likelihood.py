@@ -1,4 +1,7 @@
-"""The Gaussian bandpower likelihood of r and A_L (Alonso Eqs. 18–19). It is linear, so it is solved exactly."""
+"""The bandpower likelihood of r, with the other amplitudes marginalized (Alonso Eqs. 18–19).
+
+It is Gaussian and linear, and so solved exactly, unless some bins have few modes.
+"""
 
 from dataclasses import dataclass
 
@@ -7,33 +10,92 @@ from scipy import special
 
 from sigmar_core.arrays import Array
 
+FEW_MODES = 30
+_GRID_POINTS = 241
+
 
 @dataclass(frozen=True)
 class Fit:
-    r_hat: float
-    sigma_r: float
-    a_lens: float
+    amplitudes: Array  # (template,), r first
+    errors: Array  # (template, template)
     chi2: float
     dof: int
-    r_weights: Array  # (bin,): adding ΔB to the bandpowers adds r_weights·ΔB to r_hat
+    r_weights: Array  # (bin,): adding ΔB to the bandpowers adds r_weights·ΔB to r
+
+    @property
+    def r_hat(self) -> float:
+        return float(self.amplitudes[0])
+
+    @property
+    def sigma_r(self) -> float:
+        return float(np.sqrt(self.errors[0, 0]))
 
 
-def fit_r(bandpowers: Array, covariance: Array, tensor: Array, lensing: Array, a_lens: float | None) -> Fit:
-    """Fit r·tensor + A_L·lensing with flat priors. A_L is marginalized unless it is given."""
-    templates = np.array([tensor, lensing] if a_lens is None else [tensor])
-    data = bandpowers - (a_lens or 0.0) * lensing
-    weighted = np.linalg.solve(covariance, templates.T).T
-    errors = np.linalg.inv(weighted @ templates.T)
-    best = errors @ weighted @ data
-    residual = data - best @ templates
-    return Fit(
-        r_hat=float(best[0]),
-        sigma_r=float(np.sqrt(errors[0, 0])),
-        a_lens=float(best[1]) if a_lens is None else a_lens,
-        chi2=float(residual @ np.linalg.solve(covariance, residual)),
-        dof=len(data) - len(best),
-        r_weights=errors[0] @ weighted,
-    )
+def fit_amplitudes(bandpowers: Array, covariance: Array, templates: Array) -> Fit:
+    """Fit templates (template, bin) with flat priors."""
+    scale = np.sqrt(np.diag(covariance))  # a wide beam makes the bins' errors differ by many orders
+    precision = np.linalg.inv(covariance / np.outer(scale, scale)) / np.outer(scale, scale)
+    errors = np.linalg.inv(templates @ precision @ templates.T)
+    weights = errors @ templates @ precision
+    residual = bandpowers - weights @ bandpowers @ templates
+    chi2, dof = float(residual @ precision @ residual), len(bandpowers) - len(templates)
+    return Fit(weights @ bandpowers, errors, chi2, dof, weights[0])
+
+
+class FewModes:
+    """Bins with few modes scatter like χ² variables, by an amount that grows with their signal.
+
+    `total` is each bin's signal plus noise at the `fiducial` amplitudes, for which `covariance` holds. The
+    bins that are `skewed` count as independent, each with the modes that it does not share with others.
+    """
+
+    def __init__(
+        self, bandpowers: Array, covariance: Array, templates: Array, fiducial: Array, total: Array
+    ) -> None:
+        correlation = covariance / np.sqrt(np.outer(*[np.diag(covariance)] * 2))
+        modes = 2 * total**2 / (np.diag(covariance) * np.maximum(correlation.sum(axis=1), 0.2))
+        self.skewed = np.arange(len(modes)) <= max(np.flatnonzero(modes < FEW_MODES), default=-1)
+        few, rest = self.skewed, ~self.skewed
+        self._modes, self._offset = modes[few], (total - fiducial @ templates)[few]
+        self._few, self._rest = (bandpowers[few], templates[:, few]), (bandpowers[rest], templates[:, rest])
+        self._precision, self._fiducial = np.linalg.inv(covariance[np.ix_(rest, rest)]), fiducial
+        self._lowest = -0.8 * np.min(self._offset / templates[0, few], initial=np.inf)
+
+    def _profile(self, r: Array) -> Array:
+        """ln L at each r, with the other amplitudes at their best values."""
+        (few, on_few), (rest, on_rest) = self._few, self._rest
+        values = np.column_stack([r, np.tile(self._fiducial[1:], (len(r), 1))])
+        for _ in range(8):  # Fisher scoring
+            level = np.maximum(values @ on_few + self._offset, 0.05 * self._offset)
+            misfit, weights = rest - values @ on_rest, self._modes / (2 * level**2)
+            score = (
+                misfit @ self._precision @ on_rest[1:].T
+                + (weights * (few + self._offset - level)) @ on_few[1:].T
+            )
+            information = (
+                on_rest[1:] @ self._precision @ on_rest[1:].T + (on_few[1:] * weights[:, None]) @ on_few[1:].T
+            )
+            values[:, 1:] += np.linalg.solve(information, score[..., None])[..., 0]
+        gaussian = np.sum(misfit @ self._precision * misfit, axis=1)
+        return -(gaussian + ((few + self._offset) / level + np.log(level)) @ self._modes) / 2
+
+    def curve(self, guess: Fit) -> tuple[Array, Array]:
+        """A grid of r that covers the likelihood, and ln L on it."""
+        lowest, reach = max(self._lowest, guess.r_hat - 30 * guess.sigma_r), guess.r_hat + 8 * guess.sigma_r
+        lowest, reach = min(lowest, 0.0), max(reach, 8 * guess.sigma_r)
+        for _ in range(12):
+            grid = lowest + (reach - lowest) * np.linspace(0, 1, _GRID_POINTS) ** 2
+            log_like = self._profile(grid)
+            if log_like[-1] < log_like.max() - 10:
+                break
+            reach *= 2
+        return grid, log_like - log_like.max()
+
+
+def gaussian_curve(fit: Fit) -> tuple[Array, Array]:
+    """A grid of r that reaches zero, and ln L on it."""
+    grid = np.linspace(min(fit.r_hat - 8 * fit.sigma_r, 0), max(fit.r_hat, 0) + 8 * fit.sigma_r, _GRID_POINTS)
+    return grid, -(((grid - fit.r_hat) / fit.sigma_r) ** 2) / 2
 
 
 def upper_limit(r_hat: float, sigma_r: float, level: float = 0.95) -> float:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.inference.covariance import product_covariance, smooth_spectrum
+from sigmar_core.inference.covariance import Part, product_covariance
 from sigmar_core.inference.likelihood import pte
-from sigmar_core.inference.pseudo_cl import Estimator, split_spectra
+from sigmar_core.inference.pseudo_cl import Estimator
 from sigmar_core.physics import harmonics
 from sigmar_core.physics.harmonics import cross_spectrum
 
@@ -27,16 +27,16 @@ def _null(values: Array, covariance: Array) -> Null:
 
 
 def subregions(mask: Array) -> Array:
-    """Four masks of equal area, from halving the footprint twice across its longest axis."""
+    """Four masks of equal weight, from halving the footprint twice across its longest axis."""
     vectors, parts = harmonics.pixel_vectors(harmonics.nside_of(mask)), [np.flatnonzero(mask)]
     while len(parts) < REGIONS:
         pixels = parts.pop(0)
         # A fixed tilt settles the ties of a round footprint the same way on every machine.
         tilt = np.array([1.0, 0.6, 0.3])
         axis = np.linalg.eigh(np.cov(vectors[pixels].T) * (1 + 1e-3 * np.diag(tilt)))[1][:, -1]
-        parts += np.array_split(
-            pixels[np.argsort(vectors[pixels] @ axis * np.sign(axis @ tilt), kind="stable")], 2
-        )
+        pixels = pixels[np.argsort(vectors[pixels] @ axis * np.sign(axis @ tilt), kind="stable")]
+        running = np.cumsum(mask[pixels])
+        parts += np.split(pixels, [np.searchsorted(running, running[-1] / 2, "right")])
     regions = np.zeros((REGIONS, len(mask)), bool)
     for region, pixels in zip(regions, parts, strict=True):
         region[pixels] = True
@@ -49,18 +49,20 @@ def consistency(r_hat: Array, sigma: Array) -> Null:
     return Null(r_hat, sigma, pte(chi2, len(r_hat) - 1))
 
 
-def split_difference(estimator: Estimator, b: Array, signal: Array) -> Null:
-    """The half-difference of the first two splits (split, nalm), crossed with their mean."""
-    noise = smooth_spectrum(split_spectra(b[:2])[1], estimator.edges)
+def split_difference(estimator: Estimator, b: Array, signal: Part, noise: Part) -> Null:
+    """The half-difference of the first two splits (split, nalm), crossed with their mean.
+
+    `noise` is that of the mean of all splits.
+    """
+    noise = noise.scaled(len(b) / 2)
     values = estimator.decouple @ cross_spectrum((b[0] - b[1]) / 2, (b[0] + b[1]) / 2)
-    return _null(values, product_covariance(estimator, noise, signal + noise))
+    return _null(values, product_covariance(estimator, [noise], [signal, noise]))
 
 
-def eb(estimator: Estimator, e: Array, b: Array, signal_e: Array, signal_b: Array) -> Null:
-    """E of each split crossed with B of the others. The signals are pseudo-spectra."""
+def eb(estimator: Estimator, e: Array, b: Array, parts_e: list[Part], parts_b: list[Part]) -> Null:
+    """E of each split crossed with B of the others. The parts of each are its signal and its noise."""
     splits = len(e)
     pairs = splits**2 * cross_spectrum(e.mean(axis=0), b.mean(axis=0)) - sum(map(cross_spectrum, e, b))
-    noise_e, noise_b = (smooth_spectrum(split_spectra(each)[1], estimator.edges) for each in (e, b))
-    covariance = product_covariance(estimator, signal_e + noise_e, signal_b + noise_b)
-    covariance += product_covariance(estimator, noise_e, noise_b) / (splits - 1)
+    covariance = product_covariance(estimator, parts_e, parts_b)
+    covariance += product_covariance(estimator, parts_e[1:], parts_b[1:]) / (splits - 1)
     return _null(estimator.decouple @ pairs / (splits * (splits - 1)), covariance)

@@ -17,7 +17,8 @@ class Estimator:
     decouple: Array
     windows: Array
     coupling: Array
-    f_sky: float
+    kernel: Array  # the coupling matrix of the squared weights
+    f_sky: float  # the mean of the squared weights
 
 
 def coupling_matrix(mask: Array, lmax: int) -> Array:
@@ -46,7 +47,9 @@ def high_pass(ell_min: int, lmax: int) -> Array:
     return np.sin(np.pi / 2 * np.clip((np.arange(lmax + 1) / ell_min - 0.25) / 0.75, 0, 1)) ** 2
 
 
-def estimator(coupling: Array, f_sky: float, beam: Array, edges: Array) -> Estimator:
+def estimator(
+    coupling: Array, f_sky: float, beam: Array, edges: Array, kernel: Array | None = None
+) -> Estimator:
     """Top-hat bandpowers with the mask and `beam` (any window in ℓ) undone.
 
     Guard bins cover the multipoles outside `edges` and are dropped after decoupling, so that power
@@ -59,7 +62,9 @@ def estimator(coupling: Array, f_sky: float, beam: Array, edges: Array) -> Estim
     member = (every[:-1, None] <= ell) & (ell < every[1:, None])
     average, response = member / np.diff(every)[:, None], coupling * beam**2
     decouple = np.linalg.solve(average @ response @ member.T, average)[len(below) :][: len(edges) - 1]
-    return Estimator(edges, decouple, decouple @ response, coupling, f_sky)
+    return Estimator(
+        edges, decouple, decouple @ response, coupling, coupling if kernel is None else kernel, f_sky
+    )
 
 
 def split_spectra(alms: Array) -> tuple[Array, Array]:

@@ -1,260 +1,203 @@
-"""Bayesian cleaning. Ranks take turns at blocks of sky, and each holds one block at a time."""
+"""Bayesian cleaning. Ranks take turns at blocks of sky, and each holds the maps of one block at a time.
+
+Each split has its own fit: shared weights would correlate with the noise and bias the cross-spectra.
+"""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.cleaning import bayesian, goodness, null_distribution, samplers
-from sigmar_core.cleaning.goodness import Residuals
-from sigmar_core.cleaning.model import COMPONENTS, INDICES, Posterior, Priors
-from sigmar_core.cleaning.pixels import scatter_matrices, weighted_sum
+from sigmar_core.cleaning import bayesian, samplers
+from sigmar_core.cleaning.model import COMPONENTS, REFERENCE_GHZ, Posterior, SkyModel
+from sigmar_core.cleaning.pixels import weighted_sum
+from sigmar_core.jobs.bayesian_data import FitData, Statistics
+from sigmar_core.jobs.bayesian_fit import Fitter, Solution
+from sigmar_core.jobs.beams import put_beam
 from sigmar_core.jobs.execute import Context, Facts
-from sigmar_core.parallel.world import in_order, share
-from sigmar_core.physics.harmonics import band_limit, spin_groups
+from sigmar_core.jobs.followers import followers
+from sigmar_core.parallel.world import World, in_order, share
 from sigmar_core.physics.noise import Bands
-from sigmar_core.physics.seds import DUST_REF_GHZ, SYNCHROTRON_REF_GHZ
-from sigmar_core.products.layout import Layout, healpix_attrs, map_layout
-from sigmar_core.sky.noise import correlated_variance
+from sigmar_core.products.layout import Layout, healpix_attrs, like
 
-_UNITS = {"cmb": "uK_CMB", "synchrotron": "uK_RJ", "dust": "uK_RJ"}
-_REFERENCE = {"synchrotron": {"freq_ghz": SYNCHROTRON_REF_GHZ}, "dust": {"freq_ghz": DUST_REF_GHZ}}
-
-
-@dataclass(frozen=True)
-class _Statistics:
-    """All that the fit needs of the data. Scatter matrices are (split, field, superpixel, band, band)."""
-
-    fitted: Array
-    inside: Array  # of the pixels in the footprint
-    surrogate: Array  # under 1/f noise, of `goodness.surrogate`
-    pixels_inside: Array  # (superpixel,)
-
-
-@dataclass(frozen=True)
-class _Solution:
-    posteriors: list[list[Posterior]]  # by split and field
-    tables: dict[str, Array]  # (split, field, ..., superpixel)
-    totals: Array  # χ², dof and unconverged fits, of Q and U in the footprint
-    mixing: Array  # the largest R̂ and the negative of the smallest effective sample size, there
+Solutions = list[list[Solution]]  # by split and field
 
 
 class _Cleaning:
-    """Each split has its own fit: shared weights would correlate with the noise and bias the cross-spectra."""
-
     def __init__(self, context: Context) -> None:
-        self.params, self.output = context.params, context.output
-        self.observation, self.foregrounds = context.inputs["observation"], context.inputs.get("foregrounds")
-        maps, observed = self.observation.layouts["maps"], self.observation.marker["params"]
-        self.attrs, self.blocks, self.splits = maps.attrs, maps.blocks, maps.dims["split"]
-        self.bands, self.sigma = (
+        params, self.output, observation = context.params, context.output, context.inputs["observation"]
+        observed, self.nside_beta = observation.marker["params"], params["nside_beta"]
+        bands, self.superpixels = (
             Bands.from_settings(**observed["instrument"]),
-            np.array(maps.attrs["pixel_sigma"]),
+            max(12 * self.nside_beta**2, 1),
         )
-        self.name = observed["seed"], observed["realization"], "chains"
-        self.fields = spin_groups(maps.attrs["stokes"])
-        self.mask = context.inputs["footprint"].read("mask").reshape(self.blocks, -1)
-        self.superpixels = max(12 * self.params["nside_beta"] ** 2, 1)
-        self.blocks_per_fit = max(self.blocks // self.superpixels, 1)
-        self.priors = Priors.from_settings(self.params["index_priors"])
-        self.components = [c for c in COMPONENTS if c == "cmb" or c in self.params["components"]]
-        self.measures_freedom = self.params["fit_indices"] and self.bands.ell_knee.any()
-        self.sampler = None
-        if (integrator := self.params["integrator"]) != "quadrature":
-            self.sampler = bayesian.Sampler(
-                integrator == "gibbs", self.params["steps"], self.params["chains"]
-            )
-        self._declare()
+        model = SkyModel.from_settings(bands.passbands, params["model"], params["index_priors"])
+        self.data = data = FitData(context, bands, model, self.superpixels)
+        self.fitter = Fitter(data, params, (observed["seed"], observed["realization"], "chains"))
+        self.source, self.followers = data.product.layouts["maps"], followers(context.inputs)
+        self.hits = context.inputs["footprint"].optional("hits")
+        self.whole_sky = (
+            self.fitter.pooled or self.superpixels < data.blocks
+        )  # else each block is fitted alone
+        self._declare_maps()
+        self._declare_tables()
+        if context.world.rank == 0:
+            put_beam(self.output, observation.layouts["maps"], [bands.fwhm_arcmin.max()])
 
-    def _declare(self) -> None:
-        def declare_map(name: str, **attrs: object) -> None:
-            nside, stokes, fwhm = (self.attrs[key] for key in ("nside", "stokes", "fwhm_arcmin"))
-            layout = map_layout({"split": self.splits}, nside, stokes, False, fwhm_arcmin=fwhm, **attrs)
-            self.output.declare(name, layout)
+    def _declare_maps(self) -> None:
+        splits, fwhm = {"split": self.data.splits}, self.data.bands.fwhm_arcmin.max()
+        for name in self.fitter.components:
+            reference = REFERENCE_GHZ[COMPONENTS.index(name)]
+            units, attrs = ("uK_RJ", {"freq_ghz": reference}) if reference else ("uK_CMB", {})
+            self.output.declare(name, like(self.source, splits, units=units, fwhm_arcmin=fwhm, **attrs))
+            self.output.declare(f"{name}_variance", like(self.source, splits, units=f"{units}^2", **attrs))
+        for name in self.followers:
+            self.output.declare(name, like(self.source, splits, fwhm_arcmin=fwhm))
+        if self.data.model.free and self.data.splits > 1:
+            self.output.declare("index_noise", like(self.source, {}, fwhm_arcmin=fwhm))
 
-        for name in self.components:
-            declare_map(name, units=_UNITS[name], **_REFERENCE.get(name, {}))
-            declare_map(f"{name}_variance", units=f"{_UNITS[name]}^2", **_REFERENCE.get(name, {}))
-        if self.foregrounds:
-            declare_map("foreground_residual")
-        tables: dict[str, dict[str, int]] = {
-            "index_mean": {"index": 3},
-            "index_cov": {"index": 3, "other_index": 3},
-            "cmb_weights": {"band": len(self.sigma)},
-            **{name: {} for name in ("chi2", "dof", "converged")},
-        }
-        if self.sampler:
-            tables |= {name: {"index": 3} for name in ("effective_samples", "r_hat")}
-            tables["chains"] = {"chain": self.sampler.chains, "point": samplers.KEPT, "index": 3}
-        attrs = {**healpix_attrs(self.params["nside_beta"]), "fields": ["T", "QU"][-len(self.fields) :]}
+    def _declare_tables(self) -> None:
+        data, sampler, index = self.data, self.fitter.sampler, {"index": len(self.data.model.free)}
+        tables: dict[str, dict[str, int]] = {name: {} for name in ("chi2", "dof", "converged", "noise_level")}
+        tables["cmb_weights"] = {"band": self.source.dims["band"]}
+        if data.model.free:
+            tables["cmb_weight_cov"] = {
+                "band": self.source.dims["band"],
+                "other_band": self.source.dims["band"],
+            }
+            tables |= {"index_mean": index, "index_cov": {**index, "other_index": index["index"]}}
+        if sampler:
+            tables |= {"effective_samples": index, "r_hat": index}
+            tables["chains"] = {"chain": sampler.chains, "point": samplers.KEPT, **index}
+        attrs = healpix_attrs(self.nside_beta, self.source.attrs["frame"])
+        attrs |= {"fields": ["T", "QU"][-len(data.fields) :], "indices": data.model.free}
         for name, middle in tables.items():
-            dims = {"split": self.splits, "field": len(self.fields), **middle, "superpixel": self.superpixels}
-            named = {**attrs, "indices": INDICES} if "index" in middle else attrs
-            dtype = {"converged": "bool", "chains": "float32"}.get(name, "float64")
+            last = (
+                {"cell": data.cells}
+                if name.startswith(("cmb", "noise"))
+                else {"superpixel": self.superpixels}
+            )
+            dims = {"split": data.splits, "field": len(data.fields), **middle, **last}
+            dtype = {"converged": "bool", "chains": "float32", "cmb_weight_cov": "float32"}.get(
+                name, "float64"
+            )
             self.output.declare(
-                name, Layout(dims, dtype, blocks=min(self.blocks, self.superpixels), attrs=named)
+                name, Layout(dims, dtype, blocks=1 if self.whole_sky else data.blocks, attrs=attrs)
             )
 
-    def read(self, block: int) -> Array:
-        return self.observation.read("maps", block=block)
+    def solve_block(self, maps: Array, block: int) -> Solutions:
+        data = self.data
+        statistics = data.statistics(data.read(block) if data.smoothed else maps, block)
+        solutions = [
+            [self.fitter.solve(statistics, split, field, block) for field in range(len(data.fields))]
+            for split in range(data.splits)
+        ]
+        self._write_tables(solutions, block)
+        return solutions
 
-    def statistics(self, maps: Array, block: int) -> _Statistics:
-        count, mask = max(self.superpixels // self.blocks, 1), self.mask[block]
-
-        def scatter(maps: Array) -> Array:
-            # The Galactic plane, which the survey never sees, would set a global fit.
-            maps = maps * mask if self.superpixels == 1 else maps
-            return np.array(
-                [[scatter_matrices(part, count) for part in self._by_field(split)] for split in maps]
-            )
-
-        whole = scatter(maps)
-        inside = scatter(maps * mask) if 0 < mask.sum() < len(mask) else whole * mask[0]
-        surrogate = scatter(self._surrogate(maps, block)) if self.measures_freedom else whole
-        return _Statistics(whole, inside, surrogate, mask.reshape(count, -1).sum(1))
-
-    def _surrogate(self, maps: Array, block: int) -> Array:
-        """Its noise is a split difference from far across the sky."""
-        result = np.empty_like(maps)
-        for split in range(self.splits):
-            far = (block + (6 + split % 5) * self.blocks // 12) % self.blocks
-            first, second = (
-                self.observation.read("maps", (each % self.splits,), far) for each in (split, split + 1)
-            )
-            for rows in self.fields:
-                model = self.priors.mean, self.bands.freq_ghz, self.sigma[:, rows.start]
-                noise = (first - second)[:, rows] / np.sqrt(2)
-                result[split, :, rows] = goodness.surrogate(maps[split, :, rows], noise, *model)
-        return result
-
-    def _measured_freedom(self, scatter: Array, sigma: Array, samples: int) -> Array:
-        freq_ghz = self.bands.freq_ghz
-        at_truth = goodness.misfit_projector(self.priors.mean, freq_ghz, sigma) / np.outer(sigma, sigma)
-        fitted = Residuals(
-            bayesian.fit(scatter, freq_ghz, sigma, self.priors), freq_ghz, sigma, scatter, samples
+    def solve_sky(self, world: World) -> Solutions:
+        """A first pass gathers the blocks' statistics, and then ranks share out the splits and fields."""
+        data, fields = self.data, len(self.data.fields)
+        parts = in_order(
+            world.allgather([data.statistics(data.read(n), n) for n in share(data.blocks, world)])
         )
-        return np.sum(at_truth * scatter, axis=(1, 2)) - fitted.chi2(scatter)
-
-    def _by_field(self, maps: Array) -> Iterator[Array]:
-        return (np.ascontiguousarray(maps[:, rows]) for rows in self.fields)
-
-    def _fit(
-        self, scatter: Array, sigma: Array, samples: int, *name: int | str
-    ) -> tuple[Posterior, dict[str, Array]]:
-        """The posterior, and the tables of its chains if it has any."""
-        freq_ghz, priors = (
-            self.bands.freq_ghz,
-            replace(self.priors, volume=samples * (not self.params["volume_prior"])),
+        columns = (
+            np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True)
         )
-        if not self.params["fit_indices"]:
-            return bayesian.fixed(len(scatter), freq_ghz, sigma, priors.mean, self.components), {}
-        if not self.sampler:
-            return bayesian.fit(scatter, freq_ghz, sigma, priors, self.components), {}
-        posterior, chains = bayesian.sample(
-            scatter, freq_ghz, sigma, priors, samples, self.sampler, (*self.name, *name), self.components
+        statistics = Statistics(
+            *(np.add.reduceat(each, np.arange(0, len(each), len(each) // data.cells)) for each in columns)
         )
-        return posterior, {
-            "chains": chains.points,
-            "effective_samples": chains.effective_samples,
-            "r_hat": chains.r_hat,
-        }
+        mine = [
+            self.fitter.solve(statistics, *divmod(n, fields), None)
+            for n in share(data.splits * fields, world)
+        ]
+        found = in_order(world.allgather(mine))
+        solutions = [found[start : start + fields] for start in range(0, len(found), fields)]
+        if world.rank == 0:
+            self._write_tables(solutions, 0)
+        return solutions
 
-    def solve(self, statistics: _Statistics, part: int) -> _Solution:
-        pixels = int(self.mask.sum()) if self.superpixels == 1 else self.mask.size // self.superpixels
-        posteriors: list[list[Posterior]] = [[] for _ in range(self.splits)]
-        rows, totals, mixing, covered = (
-            [],
-            np.zeros(3),
-            np.full(2, -np.inf),
-            statistics.pixels_inside / pixels,
+    def _write_tables(self, solutions: Solutions, block: int) -> None:
+        for name in solutions[0][0].tables:
+            table = np.moveaxis(np.array([[each.tables[name] for each in row] for row in solutions]), 2, -1)
+            self.output.write(name, table, block=block)
+
+    def own(self, values: Array, block: int) -> Array:
+        return self.data.part(values, block) if self.whole_sky else values
+
+    def _pixel_posterior(self, solution: Solution, field: int, block: int) -> Posterior:
+        """Of one block, with the noise of the cleaned pixels, which need not be that of the fitted ones."""
+        weights, cov = (
+            self.own(each, block) for each in (solution.posterior.weights, solution.posterior.weight_cov)
         )
-        for split, field in np.ndindex(self.splits, len(self.fields)):
-            scatter, sigma = statistics.fitted[split, field], self.sigma[:, self.fields[field].start]
-            polarized = field == len(self.fields) - 1
-            samples = pixels * (2 if polarized else 1)
-            posterior, row = self._fit(scatter, sigma, samples, split, "QU" if polarized else "T", part)
-            posteriors[split].append(posterior)
-            residuals = Residuals(posterior, self.bands.freq_ghz, sigma, scatter, samples)
-            freedom = residuals.effective_indices()
-            if self.measures_freedom:
-                freedom = self._measured_freedom(statistics.surrogate[split, field], sigma, samples)
-            dof = samples * (len(sigma) - 3) - freedom
-            row |= {"index_mean": posterior.index_mean, "index_cov": posterior.index_cov, "dof": dof}
-            row |= {"cmb_weights": posterior.weights[:, 0], "converged": posterior.converged}
-            rows.append({**row, "chi2": residuals.chi2(scatter)})
-            if polarized:
-                chi2 = residuals.chi2(statistics.inside[split, field]).sum()
-                totals += chi2, covered @ dof, np.sum(~posterior.converged & (covered > 0))
-                if self.sampler and covered.any():
-                    worst = row["r_hat"][covered > 0].max(), -row["effective_samples"][covered > 0].min()
-                    mixing = np.maximum(mixing, worst)
-        tables = {name: np.array([np.moveaxis(row[name], 0, -1) for row in rows]) for name in rows[0]}
-        return _Solution(posteriors, tables, totals, mixing)
+        sigma = np.array(self.source.attrs["pixel_sigma"])[:, self.data.fields[field].start]
+        if self.data.noise_factor is not None:
+            sigma = sigma * self.data.part(self.data.noise_factor, block)[:, None]
+        variance = np.sum((weights**2 + cov.diagonal(axis1=2, axis2=3)) * sigma**2, axis=-1)
+        return replace(solution.posterior, weights=weights, weight_cov=cov, noise_variance=variance)
 
-    def write(self, maps: Array, block: int, solution: _Solution) -> None:
-        foregrounds = self.foregrounds and list(self._by_field(self.foregrounds.read("maps", block=block)))
-        for split, posteriors in enumerate(solution.posteriors):
-            fields = list(zip(self._by_field(maps[split]), posteriors, strict=True))
-            for number, name in enumerate(self.components):
-                mean, variance = zip(*(bayesian.amplitude(*field, number) for field in fields), strict=True)
+    def write_maps(self, maps: Array, block: int, solutions: Solutions) -> None:
+        def by_field(maps: Array) -> list[Array]:
+            return [np.ascontiguousarray(maps[:, rows]) for rows in self.data.fields]
+
+        def combined(fields: list[Array], weights: list[Array]) -> Array:
+            return np.concatenate(list(map(weighted_sum, fields, weights)))
+
+        hits = None if self.hits is None else self.data.part(self.hits, block)
+        extra = {name: by_field(each.read(block=block)) for name, each in self.followers.items()}
+        if not self.data.observed[block].all():
+            extra = {
+                name: [each * self.data.observed[block] for each in fields] for name, fields in extra.items()
+            }
+        weights = []
+        for split, row in enumerate(solutions):
+            posteriors = [self._pixel_posterior(each, field, block) for field, each in enumerate(row)]
+            fields = list(zip(by_field(maps[split]), posteriors, strict=True))
+            for number, name in enumerate(self.fitter.components):
+                mean, variance = zip(
+                    *(bayesian.amplitude(*each, number, hits) for each in fields), strict=True
+                )
                 self.output.write(name, np.concatenate(mean), (split,), block)
                 self.output.write(f"{name}_variance", np.concatenate(variance), (split,), block)
-            if foregrounds:
-                weights = (np.ascontiguousarray(posterior.weights[:, 0]) for posterior in posteriors)
-                residual = np.concatenate(list(map(weighted_sum, foregrounds, weights)))
-                self.output.write("foreground_residual", residual, (split,), block)
-        if block % self.blocks_per_fit == 0:
-            for name, table in solution.tables.items():
-                self.output.write(name, table, block=block // self.blocks_per_fit)
-
-    def pte(self, chi2: float, dof: float) -> float | None:
-        nominal = self.splits * 2 * self.mask.sum() * (len(self.sigma) - 3)
-        if not nominal or dof <= 0:
-            return None
-        if not self.bands.ell_knee.any():
-            return null_distribution.pte(chi2, dof, 2 * dof, np.sqrt(8 / dof))
-        excess = self.bands.colour(band_limit(self.attrs["nside"])) - 1
-        white = 1 / (1 + correlated_variance(excess, self.attrs["nside"]))
-        projector = goodness.misfit_projector(self.priors.mean, self.bands.freq_ghz, self.sigma[:, -1])
-        widening, skewness = null_distribution.correlated_cumulants(
-            projector, white, excess, self.mask.ravel()
-        )
-        return null_distribution.pte(chi2, dof, 2 * nominal * widening, skewness / np.sqrt(self.splits))
+            weights.append([np.ascontiguousarray(posterior.weights[:, 0]) for posterior in posteriors])
+            for name, parts in extra.items():
+                self.output.write(name, combined(parts, weights[-1]), (split,), block)
+        if "index_noise" in self.output.layouts:  # what the errors of one split's indices leave of the sky
+            change = [(first - second) / np.sqrt(2) for first, second in zip(*weights[:2], strict=True)]
+            self.output.write("index_noise", combined(by_field(maps.mean(axis=0)), change), block=block)
 
 
 def run(context: Context) -> Facts:
     cleaning, world = _Cleaning(context), context.world
-    mine, width = share(cleaning.blocks, world), cleaning.blocks_per_fit
-    if width > 1:  # a fit spans blocks, so a first pass adds up their statistics
-        parts = in_order(
-            world.allgather([cleaning.statistics(cleaning.read(block), block) for block in mine])
-        )
-        shared = {}
-        for fit in {block // width for block in mine}:
-            columns = zip(
-                *(vars(part).values() for part in parts[fit * width : (fit + 1) * width]), strict=True
-            )
-            shared[fit] = cleaning.solve(_Statistics(*(np.sum(column, axis=0) for column in columns)), fit)
+    data, sky = cleaning.data, cleaning.solve_sky(world) if cleaning.whole_sky else None
     summaries = []
-    for block in mine:
-        maps = cleaning.read(block)
-        solution = (
-            shared[block // width] if width > 1 else cleaning.solve(cleaning.statistics(maps, block), block)
+    for block in share(data.blocks, world):
+        maps = data.product.read("maps", block=block)
+        solutions = sky or cleaning.solve_block(maps, block)
+        cleaning.write_maps(maps, block, solutions)
+        polarized = [split[-1] for split in solutions]
+        misfits = [cleaning.own(each.misfit, block) for each in polarized if each.misfit is not None]
+        shared = data.shared_misfit(misfits, block) if misfits else np.empty(0)
+        summaries.append(
+            ([(each.totals, each.details) for each in polarized] * (not sky or block == 0), shared)
         )
-        cleaning.write(maps, block, solution)
-        summaries.append((solution.totals * (block % width == 0), solution.mixing))
-    totals, mixing = zip(*in_order(world.allgather(summaries)), strict=True)
+    fits, shared_parts = zip(*in_order(world.allgather(summaries)), strict=True)
     if world.rank:
         return {}
-    (chi2, dof, unconverged), (r_hat, fewest) = np.sum(totals, axis=0), np.max(mixing, axis=0)
+    totals, found = zip(*(fit for block in fits for fit in block), strict=True)
+    chi2, dof, unconverged, power, squares = np.sum(totals, axis=0)
     logging.getLogger(__name__).info("chi2 %.0f for %.0f dof; %d unconverged fits", chi2, dof, unconverged)
-    details = {"largest_r_hat": r_hat, "fewest_effective_samples": -fewest} if cleaning.sampler else {}
+    summary = {"largest_r_hat": np.max, "fewest_effective_samples": np.min}
+    details = {
+        name: float(summary.get(name, np.mean)([each[name] for each in found if name in each]))
+        for name in sorted({name for each in found for name in each})
+    }
     return {
         "chi2": chi2,
         "dof": dof,
-        "pte": cleaning.pte(chi2, dof),
+        "pte": data.pte(chi2, dof, np.concatenate(shared_parts)),
         "unconverged": int(unconverged),
+        "index_modes": power**2 / squares / data.splits if squares else None,
         "details": details,
     }

@@ -1,4 +1,6 @@
-"""One realization of the beam-smoothed CMB, which designs with the same beam and delensing share."""
+"""One realization of the CMB through each beam, which designs with the same beams and delensing share."""
+
+import numpy as np
 
 from sigmar_core.jobs.execute import Context, Facts
 from sigmar_core.jobs.spectra import read_spectra
@@ -17,7 +19,8 @@ def run(context: Context) -> Facts:
         alm = cmb.remapped_alm(spectra, residual, lmax, stokes, (*name, "scalar"))
     else:
         alm = cmb.gaussian_alm(spectra.scalar(residual)[:, : lmax + 1], stokes, (*name, "scalar"))
-    maps = cmb.with_tensors(alm, params["r"] * spectra.tensor, gaussian_beam(fwhm, lmax), nside, name)
-    context.output.declare("maps", map_layout({}, nside, stokes, True, fwhm_arcmin=fwhm))
-    context.output.write("maps", maps)
+    alm = cmb.with_tensors(alm, params["r"] * spectra.tensor, name).astype(np.complex64)
+    context.output.declare("maps", map_layout({"beam": len(fwhm)}, nside, stokes, True, fwhm_arcmin=fwhm))
+    for number, width in enumerate(fwhm):
+        context.output.write("maps", cmb.smoothed_map(alm, gaussian_beam(width, lmax), nside), (number,))
     return {"lensing_residual": spectra.remapped_power(residual)} if remap else {}

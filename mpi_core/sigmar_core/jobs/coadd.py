@@ -2,26 +2,31 @@
 
 import numpy as np
 
+from sigmar_core.jobs.beams import put_beam
 from sigmar_core.jobs.execute import Context, Facts
+from sigmar_core.jobs.followers import followers
 from sigmar_core.parallel.world import share
-from sigmar_core.products.layout import map_layout
+from sigmar_core.products.layout import like
 
 
 def run(context: Context) -> Facts:
-    observation, foregrounds = context.inputs["observation"], context.inputs.get("foregrounds")
-    source, output = observation.layouts["maps"], context.output
-    attrs, splits = source.attrs, source.dims["split"]
-    layout = map_layout(
-        {"split": splits}, attrs["nside"], attrs["stokes"], False, fwhm_arcmin=attrs["fwhm_arcmin"]
-    )
-    for name in ("cmb", "foreground_residual") if foregrounds else ("cmb",):
-        output.declare(name, layout)
-    weights = np.array(attrs["pixel_sigma"])[:, :, None] ** -2.0
+    observation, output, extra = context.inputs["observation"], context.output, followers(context.inputs)
+    source = observation.layouts["maps"]
+    weights = np.array(source.attrs["pixel_sigma"]) ** -2.0
     weights /= weights.sum(axis=0)
+    for name in ("cmb", *extra):
+        output.declare(name, like(source, {"split": source.dims["split"]}))
+    if context.world.rank == 0:
+        put_beam(output, source, source.attrs["fwhm_arcmin"], weights[:, -1])
+        table = np.tile(
+            weights.T[: len(source.attrs["stokes"]) - 1, :, None], (source.dims["split"], 1, 1, 1)
+        )
+        output.put("cmb_weights", table, ("split", "field", "band", "cell"))
     for block in share(source.blocks, context.world):
-        residual = np.sum(weights * foregrounds.read("maps", block=block), axis=0) if foregrounds else None
+        means = {
+            name: np.sum(weights[..., None] * each.read(block=block), axis=0) for name, each in extra.items()
+        }
         for split, maps in enumerate(observation.read("maps", block=block)):
-            output.write("cmb", np.sum(weights * maps, axis=0), (split,), block)
-            if residual is not None:
-                output.write("foreground_residual", residual, (split,), block)
+            for name, mean in {"cmb": np.sum(weights[..., None] * maps, axis=0), **means}.items():
+                output.write(name, mean, (split,), block)
     return {}

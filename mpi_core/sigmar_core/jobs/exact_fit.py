@@ -6,7 +6,7 @@ import numpy as np
 
 from sigmar_core.arrays import Array
 from sigmar_core.inference.exact import posterior
-from sigmar_core.inference.exact.scan import TOLERANCE
+from sigmar_core.inference.exact.scan import TOLERANCE, Surface
 from sigmar_core.jobs.exact_likelihood import read_surface
 from sigmar_core.jobs.execute import Context, Facts
 
@@ -35,6 +35,11 @@ def run(context: Context) -> Facts:
         return {"sigma_r": inputs["fisher"].facts["details"][params["fisher_error"]]}
 
     surfaces = [read_surface(product) for role, product in inputs.items() if role.startswith("likelihood")]
+    if bandpowers := inputs.get("bandpowers"):
+        grid, known = bandpowers.read("r"), bandpowers.facts
+        averaged = -(((grid - params["r"] - known.get("bias_foreground", 0)) / known["sigma_r"]) ** 2) / 2
+        curves = np.array([bandpowers.read("log_like_r")[0], averaged])
+        surfaces.append(Surface([grid], curves[: len(surfaces[0].log_like)]))
     surface = posterior.combine(surfaces)
     marginals = [posterior.marginal(surface, axis) for axis in range(len(names))]
     for name, grid, curves in zip(names, surface.grids, marginals, strict=True):
@@ -47,9 +52,16 @@ def run(context: Context) -> Facts:
         for number in range(count)
     ]
     facts: Facts = {
-        "a_lens": inputs["likelihood"].facts["lensing_residual"],
+        "a_lens": bandpowers.facts["a_lens"]
+        if bandpowers
+        else inputs["likelihood"].facts["lensing_residual"],
         "inexact": surface.error > len(surfaces) * TOLERANCE[len(names)],
     }
+    if bandpowers:  # its budget is not that of the combination
+        each[0]["details"] |= {
+            name: None for name in known["details"] if name.startswith(("sigma_r", "bias"))
+        }
+        each[0]["details"]["sigma_r_bandpowers"] = known["sigma_r"]
     facts["at_edge"] = any(np.isclose(fit["r_hat"], surface.grids[0][0]) and fit["r_hat"] < 0 for fit in each)
     if len(surface.log_like) > count:
         facts["bias_foreground"] = posterior.peak(surface.grids[0], marginals[0][-1]).best - params["r"]

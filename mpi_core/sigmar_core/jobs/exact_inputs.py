@@ -1,5 +1,6 @@
 """What the jobs of the exact likelihood share: the experiment that their inputs describe."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import numpy as np
 from sigmar_core.arrays import Array
 from sigmar_core.errors import BadData
 from sigmar_core.inference.exact.counting import ModeCounting
-from sigmar_core.inference.exact.instrument import combine_bands, foreground_spectra
+from sigmar_core.inference.exact.instrument import CombinedMap, combine_bands, foreground_spectra
 from sigmar_core.inference.exact.model import PixelModel
 from sigmar_core.inference.exact.theory import Theory, Variation
 from sigmar_core.jobs.execute import Context
+from sigmar_core.jobs.followers import foreground_residual
 from sigmar_core.jobs.spectra import read_spectra
+from sigmar_core.physics.harmonics import band_limit
 from sigmar_core.physics.noise import Bands
 from sigmar_core.sky.noise import correlated_variance
 
@@ -47,24 +50,32 @@ class Experiment:
         self.context, self.params = context, context.params
         params, footprint = context.params, context.inputs["footprint"]
         self.nside, self.stokes, self.ensemble = params["nside"], params["stokes"], params["ensemble"]
-        self.pixels = np.flatnonzero(footprint.read("mask"))
+        self._reduced = context.inputs.get("reduced")
+        self.pixels = np.flatnonzero((self._reduced or footprint).read("mask"))
         self.f_sky = len(self.pixels) / (12 * self.nside**2)
         weighted = "hits" in footprint.layouts
         self.hits = footprint.read("hits")[self.pixels] if weighted else np.ones(len(self.pixels))
         # Observing for longer is the same as scaling the hits.
         self.hits = self.hits * params["observations"]
         bands, lmax = Bands.from_settings(**params["instrument"]), params["ell_max"]
-        if self.ensemble:
+        if self._reduced:
+            self.hits = 1 / self._reduced.read("variance")[self.pixels]
+            window, noise = np.tile(self._reduced.read("window"), (4, 1)), self._reduced.read("noise")
+            white = np.array(self._reduced.layouts["noise"].attrs["white"])
+            self.combined = CombinedMap(window, white, noise[[0, 1, 1, 1]] * [[1], [1], [1], [0]])
+        elif self.ensemble:
             self.combined = combine_bands(bands, lmax, self.nside)
-        else:  # simulated maps sample the sky at pixel centres, and weigh each band by its overall variance
-            variances = 1 + correlated_variance(bands.colour(lmax) - 1, self.nside)
-            self.combined = combine_bands(bands, lmax, None, variances)
+        else:  # maps weigh each band by its overall variance, and simulated ones sample the sky
+            variances = 1 + correlated_variance(bands.colour(band_limit(self.nside)) - 1, self.nside)
+            self.combined = combine_bands(bands, lmax, self.nside if params["averaged"] else None, variances)
         numbered = {
             int(role[8:] or 0): each for role, each in context.inputs.items() if role.startswith("cleaned")
         }
         self._cleaned = [numbered[number] for number in sorted(numbered)]
         # Remapped skies know their lensing power better than the share that was asked for.
-        lensing = (self._cleaned or [context.inputs["delensing"]])[0].facts["lensing_residual"]
+        lensing = (self._reduced or (self._cleaned or [context.inputs["delensing"]])[0]).facts[
+            "lensing_residual"
+        ]
         variations = {
             name: Variation(
                 each["fiducial"],
@@ -81,6 +92,7 @@ class Experiment:
             params["ell_min"],
             params["foreground_residual"] * foreground_spectra(bands, lmax),
             variations,
+            params["ell_stop"] or lmax + 1,
         )
 
     @cached_property
@@ -91,6 +103,8 @@ class Experiment:
     @cached_property
     def model(self) -> PixelModel:
         noise = self.combined.noise(self.nside, self.stokes, self.hits, self._dense)
+        if self._reduced and (dense := self._reduced.optional("index_covariance")) is not None:
+            noise = replace(noise, dense=np.pad(dense, (noise.variance.size - len(dense), 0)))
         window, ell_min = self.combined.window, self.params["ell_min"]
         return PixelModel(self.nside, self.pixels, self.stokes, window, noise, ell_min)
 
@@ -109,11 +123,17 @@ class Experiment:
             )
         return counting
 
-    def maps(self, name: str = "cmb", most: int | None = None) -> Array | None:
+    def maps(self) -> Array | None:
         """The mean of the splits of each realization, (realization, stokes, pixel), if there are any."""
-        products = self._cleaned
-        if not products or name not in products[0].layouts:
-            return None
-        return np.array(
-            [each.read(name)[..., self.pixels].mean(axis=0, dtype=float) for each in products[:most]]
-        )
+        if self._reduced:
+            return self._reduced.read("cmb")[None, :, self.pixels]
+        means = [each.read("cmb")[..., self.pixels].mean(axis=0, dtype=float) for each in self._cleaned]
+        return np.array(means) if means else None
+
+    def foregrounds(self) -> Array | None:
+        """What is left of them in each split of the first realization, (split, stokes, pixel)."""
+        if self._reduced:
+            residual = self._reduced.optional("foreground_residual")
+        else:
+            residual = foreground_residual(self._cleaned[0]) if self._cleaned else None
+        return None if residual is None else residual[..., self.pixels].astype(float)

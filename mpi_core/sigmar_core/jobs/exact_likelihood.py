@@ -22,10 +22,9 @@ def run(context: Context) -> Facts:
         # Mode counting would credit a small patch with the reionization bump, and so look too closely.
         fundamental = int(math.pi / math.sqrt(experiment.f_sky)) // 2
         guide = experiment.counting(min(fundamental, theory.lmax // 2), whole=False)
-        model, residual = experiment.model, experiment.maps("foreground_residual", 1)
-        foreground = None if residual is None else residual[0]
+        model = experiment.model
         surface = Scan(theory, guide, names, bounds).exact(
-            model, experiment.maps(), foreground, context.world, params["distribute"]
+            model, experiment.maps(), experiment.foregrounds(), context.world, params["distribute"]
         )
         details |= {"rows": model.noise.variance.size, "removed_modes": model.removed_modes}
     if context.world.rank:

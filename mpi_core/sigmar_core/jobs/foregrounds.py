@@ -1,27 +1,37 @@
-"""Beam-smoothed foregrounds in each band, shared by all realizations."""
+"""The foregrounds as each band sees them, shared by all realizations: their sum, and each by itself."""
 
 import numpy as np
 
 from sigmar_core.jobs.execute import Context, Facts
-from sigmar_core.physics.harmonics import smooth, spin_groups
+from sigmar_core.physics.bandpass import Passbands
+from sigmar_core.physics.harmonics import averaged, smooth
+from sigmar_core.physics.noise import band_lines
 from sigmar_core.products.layout import healpix_attrs, map_layout
+from sigmar_core.sky.calibration import miscalibrated
 from sigmar_core.sky.foregrounds import Foregrounds
 
 _TRUE_INDEX_NSIDE = 64
 
 
 def run(context: Context) -> Facts:
-    params = context.params
-    nside, stokes, freqs = params["nside"], params["stokes"], params["freq_ghz"]
-    context.output.declare("maps", map_layout({"band": len(freqs)}, nside, stokes, True, freq_ghz=freqs))
+    params, output = context.params, context.output
+    nside, stokes, bands = params["nside"], params["stokes"], params["bands"]
     sky = Foregrounds(params["sky"]["models"], nside, params["sky"]["seed"], stokes, **params["variations"])
-    for band, maps in enumerate(sky.maps(np.array(freqs))):
-        if fwhm := params["fwhm_arcmin"]:
-            maps = np.concatenate([smooth(maps[rows], fwhm) for rows in spin_groups(stokes)])
-        context.output.write("maps", maps, (band,))
+    described = {key: [band[key] for band in bands] for key in ("freq_ghz", "fwhm_arcmin")}
+    for name in ("maps", *(f"part_{name}" for name in sky.names)):
+        output.declare(name, map_layout({"band": len(bands)}, nside, stokes, True, **described))
+    # A band is calibrated on the CMB, wherever its centre really is.
+    passbands = Passbands.from_lines([band_lines(band) for band in bands])
+    passbands = passbands.shifted(np.array([band["freq_error"] for band in bands]))
+    for number, band in enumerate(bands):
+        total = np.zeros((len(stokes), 12 * nside**2))
+        for name, maps in sky.parts(passbands.freq_ghz[number], passbands.gain[number]).items():
+            maps = smooth(maps.astype(np.float32), band["fwhm_arcmin"])
+            maps = miscalibrated(maps, band["gain_error"], band["angle_error_deg"])
+            output.write(f"part_{name}", maps, (number,))
+            total += maps
+        output.write("maps", total, (number,))
     coarse = min(nside, _TRUE_INDEX_NSIDE)
     for name, values in sky.indices.items():
-        context.output.put(
-            name, values.reshape(12 * coarse**2, -1).mean(axis=1), ("pixel",), **healpix_attrs(coarse)
-        )
+        output.put(name, averaged(values, coarse), ("pixel",), **healpix_attrs(coarse))
     return {"template_nside": sky.template_nside}

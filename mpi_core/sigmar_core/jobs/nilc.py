@@ -1,42 +1,74 @@
-"""Needlet ILC of T, E and B. Ranks share out the bands' transforms, then the needlets, then the splits."""
+"""Needlet ILC of T, E and B. Ranks share out the bands' transforms, then the needlets, then the splits.
+
+On a cut sky each band is weighted and purified first, so the cleaned maps hold the weighted modes.
+"""
 
 import numpy as np
 
+from sigmar_core.arrays import Array
 from sigmar_core.cleaning import nilc
+from sigmar_core.inference.pure_b import Purifier
+from sigmar_core.jobs.beams import put_beam
 from sigmar_core.jobs.execute import Context, Facts
+from sigmar_core.jobs.followers import followers
 from sigmar_core.parallel.world import in_order, share
-from sigmar_core.physics.harmonics import analysis, spin_groups, synthesis
-from sigmar_core.products.layout import map_layout
+from sigmar_core.physics.harmonics import (
+    analysis,
+    filtered,
+    gaussian_beam,
+    pixel_sums,
+    spin_groups,
+    synthesis,
+)
+from sigmar_core.products.layout import like
+
+_MOST_GAIN = 1e4  # of undoing a beam; a band is all noise long before that
 
 
 def run(context: Context) -> Facts:
-    world, lmax = context.world, context.params["lmax"]
-    observation, foregrounds = context.inputs["observation"], context.inputs.get("foregrounds")
-    source = observation.layouts["maps"]
-    splits, bands, fields = source.shape[:3]
-    nside, stokes, fwhm = (source.attrs[key] for key in ("nside", "stokes", "fwhm_arcmin"))
-    names = ("cmb", "foreground_residual") if foregrounds else ("cmb",)
-    for name in names:
-        layout = map_layout({"split": splits}, nside, stokes, True, fwhm_arcmin=fwhm, lmax=lmax)
-        context.output.declare(name, layout)
-
-    transformed = []
-    for split, band in (divmod(item, bands) for item in share((splits + bool(foregrounds)) * bands, world)):
-        maps = (
-            foregrounds.read("maps", (band,))
-            if foregrounds and split == splits
-            else observation.read("maps", (split, band))
-        )
-        transformed.append(np.concatenate([analysis(maps[rows], lmax) for rows in spin_groups(stokes)]))
-    alms = np.reshape(
-        in_order(world.allgather(transformed)), (-1, bands, fields, (lmax + 1) * (lmax + 2) // 2)
+    world, lmax, observation = context.world, context.params["lmax"], context.inputs["observation"]
+    source, extra, coupling = (
+        observation.layouts["maps"],
+        followers(context.inputs),
+        context.inputs.get("coupling"),
     )
+    splits, bands, fields = source.shape[:3]
+    nside, stokes, beams = (source.attrs[key] for key in ("nside", "stokes", "fwhm_arcmin"))
+    # The beam of the deepest band, which carries most of the CMB and so should change least.
+    fwhm, names = beams[np.argmin(np.array(source.attrs["pixel_sigma"])[:, -1])], ["cmb", *extra]
+    for name in names:
+        attrs = {"fwhm_arcmin": fwhm, "lmax": lmax, "weighted": bool(coupling)}
+        context.output.declare(name, like(source, {"split": splits}, True, **attrs))
+    if world.rank == 0:
+        put_beam(context.output, source, [fwhm])
+    purifier = Purifier(coupling.read("windows"), lmax) if coupling else None
+    weights = purifier.weights if purifier else None
+
+    def transform(maps: Array, band: int) -> Array:
+        if purifier:
+            modes = np.concatenate(
+                [*[pixel_sums(maps[:1] * weights, lmax)] * (fields > 2), purifier(maps[-2:])]
+            )
+        else:
+            modes = np.concatenate([analysis(maps[rows], lmax) for rows in spin_groups(stokes)])
+        common = gaussian_beam(fwhm, lmax)
+        return filtered(
+            modes, common / np.maximum(gaussian_beam(beams[band], lmax), common / _MOST_GAIN + 1e-300)
+        )
+
+    def read(number: int, band: int) -> Array:
+        if number < splits:
+            return observation.read("maps", (number, band))
+        return extra[names[1 + number - splits]].read((band,))
+
+    count = splits + len(extra)
+    mine = (divmod(item, bands) for item in share(count * bands, world))
+    transformed = in_order(world.allgather([transform(read(number, band), band) for number, band in mine]))
+    alms = np.reshape(transformed, (count, bands, fields, -1))
 
     windows = nilc.needlet_windows(context.params["bandwidth"], lmax)
     parts = [
-        nilc.clean_needlet(
-            alms[:splits, :, field], windows[needlet], alms[-1, :, field] if foregrounds else None
-        )
+        nilc.clean_needlet(alms[:splits, :, field], windows[needlet], alms[splits:, :, field], weights)
         for needlet, field in (divmod(item, fields) for item in share(len(windows) * fields, world))
     ]
     parts = in_order(world.allgather(parts))

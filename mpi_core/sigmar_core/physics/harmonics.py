@@ -36,7 +36,7 @@ def pixel_vectors(nside: int) -> Array:
 
 
 @cache
-def _rings(nside: int) -> dict[str, Array]:
+def rings(nside: int) -> dict[str, Array]:
     return ducc0.healpix.Healpix_Base(nside, "RING").sht_info()
 
 
@@ -67,19 +67,21 @@ def ell_and_m(lmax: int) -> tuple[Array, Array]:
 def synthesis(alm: Array, nside: int) -> Array:
     """(1, nalm) to a scalar map (1, npix), or E and B (2, nalm) to Q and U (2, npix)."""
     spin = 2 * (len(alm) - 1)
-    return to_nested(ducc0.sht.synthesis(alm=alm, lmax=lmax_of(alm), spin=spin, **_rings(nside)))
+    return to_nested(ducc0.sht.synthesis(alm=alm, lmax=lmax_of(alm), spin=spin, **rings(nside)))
 
 
-def _adjoint(ring_maps: Array, lmax: int, mmax: int) -> Array:
-    spin, rings = 2 * (len(ring_maps) - 1), _rings(nside_of(ring_maps))
-    alm = ducc0.sht.adjoint_synthesis(map=ring_maps, lmax=lmax, mmax=mmax, spin=spin, **rings)
+def ring_sums(ring_maps: Array, lmax: int, spin: int, mmax: int | None = None) -> Array:
+    """`pixel_sums` of maps in RING order, of any spin."""
+    alm = ducc0.sht.adjoint_synthesis(
+        map=ring_maps, lmax=lmax, mmax=mmax, spin=spin, **rings(nside_of(ring_maps))
+    )
     alm *= 4 * np.pi / ring_maps.shape[-1]
     return alm
 
 
 def pixel_sums(maps: Array, lmax: int) -> Array:
     """Σ f Y* Ω over the pixels: the adjoint of `synthesis`, and what a coupling matrix describes."""
-    return _adjoint(to_ring(maps), lmax, lmax)
+    return ring_sums(to_ring(maps), lmax, 2 * (len(maps) - 1))
 
 
 def _polar_correction(ring_maps: Array, lmax: int) -> Array:
@@ -89,13 +91,13 @@ def _polar_correction(ring_maps: Array, lmax: int) -> Array:
     there, so these iterations run on a grid of a few points per ring and cost next to nothing.
     """
     nside = nside_of(ring_maps)
-    top, rings = max(lmax, band_limit(nside)), _rings(nside)
+    top, full = max(lmax, band_limit(nside)), rings(nside)
     mmax = min(_POLAR_MMAX, lmax)
-    points = np.minimum(rings["nphi"], 2 * mmax + 4)
-    grid = {**rings, "nphi": points, "ringstart": np.cumsum(points) - points}
+    points = np.minimum(full["nphi"], 2 * mmax + 4)
+    grid = {**full, "nphi": points, "ringstart": np.cumsum(points) - points}
     grid |= {"lmax": top, "mmax": mmax, "spin": 2 * (len(ring_maps) - 1)}
-    area = 4 * np.pi / ring_maps.shape[-1] * rings["nphi"] / points
-    sums = _adjoint(ring_maps, top, mmax).astype(complex)
+    area = 4 * np.pi / ring_maps.shape[-1] * full["nphi"] / points
+    sums = ring_sums(ring_maps, top, grid["spin"], mmax).astype(complex)
     alm = sums.copy()
     for _ in range(2):
         alm += sums - ducc0.sht.adjoint_synthesis(
@@ -107,7 +109,7 @@ def _polar_correction(ring_maps: Array, lmax: int) -> Array:
 def analysis(maps: Array, lmax: int, iterations: int = 0) -> Array:
     """The inverse of `synthesis`. Jacobi iterations refine it above ℓ = 2 Nside."""
     ring_maps = to_ring(maps)
-    alm, correction = _adjoint(ring_maps, lmax, lmax), _polar_correction(ring_maps, lmax)
+    alm, correction = ring_sums(ring_maps, lmax, 2 * (len(maps) - 1)), _polar_correction(ring_maps, lmax)
     alm[:, : correction.shape[1]] += correction
     for _ in range(iterations):
         alm += analysis(maps - synthesis(alm, nside_of(maps)), lmax)
@@ -118,17 +120,20 @@ class Cut:
     """Multiplies a scalar field, given by its coefficients, by a mask. It visits only the mask's rings."""
 
     def __init__(self, mask: Array) -> None:
-        rings, ring_mask = _rings(nside_of(mask)), to_ring(mask)
-        used = np.logical_or.reduceat(ring_mask, rings["ringstart"].astype(np.intp))
-        self._rings = {name: values[used] for name, values in rings.items()}
+        full, ring_mask = rings(nside_of(mask)), to_ring(mask)
+        used = np.logical_or.reduceat(ring_mask > 0, full["ringstart"].astype(np.intp))
+        self._rings = {name: values[used] for name, values in full.items()}
         self._rings["ringstart"] = np.cumsum(self._rings["nphi"]) - self._rings["nphi"]
-        self._areas = ring_mask[np.repeat(used, rings["nphi"].astype(np.intp))] * (4 * np.pi / len(mask))
+        self._mask, self._area = (
+            ring_mask[np.repeat(used, full["nphi"].astype(np.intp))],
+            4 * np.pi / len(mask),
+        )
 
     def __call__(self, alm: Array) -> Array:
         """The pixel sums (nalm,) of the masked map."""
         shared = {"lmax": lmax_of(alm), "spin": 0, **self._rings}
-        masked = self._areas * ducc0.sht.synthesis(alm=alm[None], **shared)
-        return ducc0.sht.adjoint_synthesis(map=masked, **shared)[0]
+        masked = self._mask * ducc0.sht.synthesis(alm=alm[None], **shared)
+        return self._area * ducc0.sht.adjoint_synthesis(map=masked, **shared)[0]
 
 
 def resized(alm: Array, lmax: int) -> Array:
@@ -171,13 +176,23 @@ def gaussian_beam(fwhm_arcmin: float, lmax: int) -> Array:
     return np.exp(-ell * (ell + 1) * (fwhm_arcmin * ARCMIN) ** 2 / (16 * np.log(2)))
 
 
-def smooth(maps: Array, fwhm_arcmin: float) -> Array:
-    """Convolve a scalar or Q/U map with a Gaussian beam."""
+def smooth(maps: Array, fwhm_arcmin: float, iterations: int = 1) -> Array:
+    """Convolve a scalar, Q/U or T/Q/U map with a Gaussian beam."""
+    if not fwhm_arcmin:
+        return maps
+    if len(maps) == 3:
+        return np.concatenate([smooth(maps[rows], fwhm_arcmin, iterations) for rows in spin_groups("TQU")])
     nside = nside_of(maps)
-    lmax = 3 * nside - 1
-    beam = gaussian_beam(fwhm_arcmin, lmax)
+    beam = gaussian_beam(fwhm_arcmin, 3 * nside - 1)
+    beam = beam[: np.sum(beam > 1e-6) + 1]
     # Only the change goes through the transforms, so a narrow beam does not band-limit the map.
-    return beam[-1] * maps + synthesis(filtered(analysis(maps, lmax, 1), beam - beam[-1]), nside)
+    alm = analysis(maps, len(beam) - 1, iterations * (len(beam) > 2 * nside))
+    return float(beam[-1]) * maps + synthesis(filtered(alm, beam - beam[-1]), nside)
+
+
+def averaged(maps: Array, nside: int) -> Array:
+    """The means over the pixels of a lower Nside."""
+    return maps.reshape(*maps.shape[:-1], 12 * nside**2, -1).mean(axis=-1, dtype=float)
 
 
 def resample(maps: Array, nside: int) -> Array:

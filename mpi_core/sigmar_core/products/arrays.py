@@ -113,6 +113,9 @@ class Product:
         self.store.each(fill, np.ndindex(*rest, len(blocks)))
         return values.reshape(*values.shape[:-2], -1)
 
+    def optional(self, name: str) -> Array | None:
+        return self.read(name) if name in self.layouts else None
+
     def _chunk(self, name: str, at: tuple[int, ...], block: int) -> Array:
         layout = self.layouts[name]
         path, place = layout.path(name, at, block), block if layout.sharded else 0

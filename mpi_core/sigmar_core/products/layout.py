@@ -72,5 +72,11 @@ def map_layout(outer: dict[str, int], nside: int, stokes: str, sharded: bool, **
     return Layout(dims, "float32", len(outer), block_count(nside), sharded, attrs)
 
 
-def healpix_attrs(nside: int) -> dict[str, Any]:
-    return {"nside": nside, "ordering": "NESTED", "frame": "galactic"}
+def healpix_attrs(nside: int, frame: str = "galactic") -> dict[str, Any]:
+    return {"nside": nside, "ordering": "NESTED", "frame": frame}
+
+
+def like(source: Layout, outer: dict[str, int], sharded: bool = False, /, **attrs: Any) -> Layout:
+    """Maps with the pixels, frame and Stokes parameters of `source`."""
+    shared = source.attrs
+    return map_layout(outer, shared["nside"], shared["stokes"], sharded, frame=shared["frame"], **attrs)

@@ -1,6 +1,7 @@
 """A seeded Galaxy that needs no download: Gaussian fields under an envelope with a bright plane."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -36,7 +37,10 @@ _INDICES = {
     "beta_s": (-3.0, 0.063, -2.0, 25),
     "beta_d": (1.54, 0.037, -2.0, 120),
     "temp_d": (20.9, 2.1, -2.7, 120),
+    "curvature_s": (-0.052, 0.02, -2.0, 25),  # the mean is that of PySM's s3
 }
+_VARIATION = {"low": 0.0, "medium": 1.0, "high": 1.5}
+_FAR_SHARE = 0.3  # of the dust's power, in the second layer of a complex sky
 
 
 def _field(seed: int, name: str, nside: int, slope: float, cutoff: int) -> Array:
@@ -48,10 +52,10 @@ def _field(seed: int, name: str, nside: int, slope: float, cutoff: int) -> Array
     return synthesis(filtered(alm, (ell <= band_limit(nside)) / np.sqrt(variance))[None], nside)[0]
 
 
-def index_map(name: str, nside: int, seed: int) -> Array:
-    """The true `beta_s`, `beta_d` or `temp_d` of the Galaxy, (npix,)."""
+def index_map(name: str, nside: int, seed: int, complexity: str = "medium", layer: str = "") -> Array:
+    """One of the Galaxy's true indices, (npix,)."""
     mean, deviation, slope, cutoff = _INDICES[name]
-    return mean + deviation * _field(seed, name, nside, slope, cutoff)
+    return mean + _VARIATION[complexity] * deviation * _field(seed, name + layer, nside, slope, cutoff)
 
 
 def envelope(emitter: _Shape, nside: int, seed: int) -> Array:
@@ -103,13 +107,42 @@ def _template(emitter: _Shape, nside: int, seed: int, intensity: bool, small_sca
     return np.concatenate(fields)
 
 
-def galaxy(nside: int, seed: int, intensity: bool, small_scales: bool) -> list[Emitter]:
-    """Dust and synchrotron. With `small_scales`, theirs are replaced as a template's would be."""
-    dust, synchrotron = (
-        _template(each, nside, seed, intensity, small_scales) for each in (DUST, SYNCHROTRON)
+def galaxy(nside: int, seed: int, intensity: bool, small_scales: bool, complexity: str) -> list[Emitter]:
+    """Dust and synchrotron. With `small_scales`, theirs are replaced as a template's would be.
+
+    Indices are constant at `low` complexity. At `high` the synchrotron is curved, and the dust lies in two
+    layers with their own indices and angles, so that it decorrelates between frequencies.
+    """
+
+    def template(shape: _Shape) -> Array:
+        return _template(shape, nside, seed, intensity, small_scales)
+
+    def indices(*names: str, layer: str = "") -> dict[str, Array]:
+        return {name: index_map(name, nside, seed, complexity, layer) for name in names}
+
+    near, power_law = (
+        indices("beta_d", "temp_d"),
+        indices("beta_s", *["curvature_s"] * (complexity == "high")),
     )
-    beta_s, beta_d, temp_d = (index_map(name, nside, seed) for name in _INDICES)
+    layers, synchrotron = [(template(DUST), near)], template(SYNCHROTRON)
+    if complexity == "high":
+        far = template(replace(DUST, name="far dust"))
+        scale = np.array([[1 - _FAR_SHARE] * 2, [_FAR_SHARE] * 2]) ** [
+            1,
+            0.5,
+        ]  # intensities add, and so does power
+        rows = [0, 1, 1][-len(far) :]
+        layers = [
+            (scale[0, rows, None] * layers[0][0], near),
+            (scale[1, rows, None] * far, indices("beta_d", "temp_d", layer=" far")),
+        ]
+
+    def dust(freq_ghz: float) -> Array:
+        return reduce(np.add, (maps * seds.dust(freq_ghz, *own.values()) for maps, own in layers))
+
     return [
-        Emitter(lambda freq: dust * seds.dust(freq, beta_d, temp_d), {"beta_d": beta_d, "temp_d": temp_d}),
-        Emitter(lambda freq: synchrotron * seds.synchrotron(freq, beta_s), {"beta_s": beta_s}),
+        Emitter("dust", dust, near),
+        Emitter(
+            "synchrotron", lambda freq: synchrotron * seds.synchrotron(freq, *power_law.values()), power_law
+        ),
     ]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.physics.harmonics import filtered, spin_groups, synthesis, unit_alm
+from sigmar_core.physics.harmonics import filtered, lmax_of, spin_groups, synthesis, unit_alm
 from sigmar_core.physics.spectra import BB, EE, TE, TT, Spectra
 from sigmar_core.physics.streams import Name, stream
 from sigmar_core.sky import lensing
@@ -35,16 +35,22 @@ def remapped_alm(spectra: Spectra, potential_share: float, lmax: int, stokes: st
     return lensing.remap(gaussian_alm(unlensed, stokes, name), phi, lmax)
 
 
-def with_tensors(scalar_alm: Array, tensor: Array, beam: Array, nside: int, name: Name) -> Array:
-    """The beam-smoothed map, (stokes, npix). Tensors have their own stream, so r only scales them."""
-    alm, stokes = scalar_alm, "TQU"[-len(scalar_alm) :]
-    if tensor.any():
-        alm = alm + gaussian_alm(tensor[:, : len(beam)], stokes, (*name, "tensor"))
-    return np.concatenate([synthesis(filtered(alm[rows], beam), nside) for rows in spin_groups(stokes)])
+def with_tensors(scalar_alm: Array, tensor: Array, name: Name) -> Array:
+    """Tensors have their own stream, so r only scales them."""
+    if not tensor.any():
+        return scalar_alm
+    stokes, used = "TQU"[-len(scalar_alm) :], slice(lmax_of(scalar_alm) + 1)
+    return scalar_alm + gaussian_alm(tensor[:, used], stokes, (*name, "tensor"))
+
+
+def smoothed_map(alm: Array, beam: Array, nside: int) -> Array:
+    """(stokes, npix) from (T,) E and B."""
+    return np.concatenate(
+        [synthesis(filtered(alm[rows], beam), nside) for rows in spin_groups("TQU"[-len(alm) :])]
+    )
 
 
 def cmb_map(scalar: Array, tensor: Array, beam: Array, nside: int, stokes: str, name: Name) -> Array:
     """A Gaussian CMB up to the ℓ at which `beam` ends."""
-    return with_tensors(
-        gaussian_alm(scalar[:, : len(beam)], stokes, (*name, "scalar")), tensor, beam, nside, name
-    )
+    alm = gaussian_alm(scalar[:, : len(beam)], stokes, (*name, "scalar"))
+    return smoothed_map(with_tensors(alm, tensor, name), beam, nside)

@@ -1,7 +1,7 @@
 """Foreground components, and those that Alonso et al. derive from the dust."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ _AME_COMPONENTS = ((19.0, 0.45), (33.35, 0.30))
 class Emitter:
     """`emission` maps a frequency in GHz to (T,) Q and U in µK_RJ. `indices` are its true index maps."""
 
+    name: str
     emission: Callable[[float], Array]
     indices: dict[str, Array] = field(default_factory=dict)
     template_nside: int | None = None
@@ -28,7 +29,7 @@ def two_component(dust: Emitter) -> Emitter:
     """The same dust at 353 GHz, with the SED of two modified black bodies (Alonso Eq. 5)."""
     reference = dust.emission(seds.DUST_REF_GHZ)
     warm_k = _WARM_DUST_K + _WARM_PER_SINGLE * (dust.indices["temp_d"] - _SINGLE_DUST_K)
-    return Emitter(lambda freq: reference * seds.two_component_dust(freq, warm_k), {}, dust.template_nside)
+    return replace(dust, emission=lambda freq: reference * seds.two_component_dust(freq, warm_k), indices={})
 
 
 def anomalous(dust: Emitter, polarization: float) -> Emitter:
@@ -41,4 +42,4 @@ def anomalous(dust: Emitter, polarization: float) -> Emitter:
     def emission(freq_ghz: float) -> Array:
         return pattern * sum(level * seds.spinning_dust(freq_ghz, peak) for peak, level in _AME_COMPONENTS)
 
-    return Emitter(emission)
+    return Emitter("ame", emission)

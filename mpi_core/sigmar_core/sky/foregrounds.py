@@ -24,13 +24,14 @@ class Foregrounds:
         small_scales: bool = False,
         dust_components: int = 1,
         ame_polarization: float | None = None,
+        complexity: str = "medium",
     ) -> None:
         self.nside, self.stokes = nside, stokes
         self._emitters: list[emitters.Emitter] = []
         for name in models:
             if name in _MODELS:
                 self._emitters += _MODELS[name](
-                    nside, seed, "T" in stokes or ame_polarization is not None, small_scales
+                    nside, seed, "T" in stokes or ame_polarization is not None, small_scales, complexity
                 )
             else:
                 from sigmar_core.sky.pysm import Preset  # importing pysm3 takes seconds
@@ -45,10 +46,19 @@ class Foregrounds:
         self.template_nside = min(
             filter(None, (each.template_nside for each in self._emitters)), default=None
         )
+        self.names = list({each.name: None for each in self._emitters})
         self.indices = {name: values for each in self._emitters for name, values in each.indices.items()}
+
+    def parts(self, freqs_ghz: Array, gains: Array) -> dict[str, Array]:
+        """Each foreground (stokes, npix) in the band that has these lines, as in `Passbands`."""
+        found: dict[str, Array] = {}
+        for each in self._emitters:
+            for freq, gain in zip(freqs_ghz[gains != 0], gains[gains != 0], strict=True):
+                found[each.name] = found.get(each.name, 0) + gain * each.emission(freq)[-len(self.stokes) :]
+        return found
 
     def maps(self, freqs_ghz: Array) -> Iterator[Array]:
         """The sky at each frequency in turn, (stokes, npix) in µK_CMB."""
-        for freq in freqs_ghz:
-            parts = (each.emission(freq)[-len(self.stokes) :] for each in self._emitters)
-            yield sum(parts, np.zeros((len(self.stokes), 12 * self.nside**2))) / cmb_to_rj(freq)
+        for freq in np.reshape(freqs_ghz, (-1, 1)):
+            nothing = np.zeros((len(self.stokes), 12 * self.nside**2))
+            yield sum(self.parts(freq, 1 / cmb_to_rj(freq)).values(), nothing)

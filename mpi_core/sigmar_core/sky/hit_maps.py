@@ -1,27 +1,46 @@
-"""A user's mask or hit map, brought to the survey's pixels."""
-
-from pathlib import Path
+"""Masks and hit maps: brought to the survey's pixels and frame, and kept away from their edges."""
 
 import healpy as hp
 import numpy as np
+from scipy.spatial import KDTree
 
 from sigmar_core.arrays import Array
 from sigmar_core.physics import harmonics
+from sigmar_core.physics.units import ARCMIN
 
 _FRAMES = {"galactic": "G", "equatorial": "C", "ecliptic": "E"}
 _FINEST_DIVISION = 8  # of a pixel's side, when a map is rotated
 _FINEST_NSIDE = 1024
 
 
-def read(path: Path, nside: int, frame: str) -> Array:
-    """Hits relative to their peak, NESTED and Galactic. A pixel counts if at least half of it was observed."""
-    hits = hp.read_map(path, nest=True, dtype=np.float64)
-    hits = np.where(hits > 0, hits, 0.0)  # also NaN and UNSEEN
-    hits /= hits.max()
+def regridded(hits: Array, nside: int, frame: str = "galactic", to_frame: str = "galactic") -> Array:
+    """A NESTED map at another Nside, in another frame. A pixel counts if at least half of it was observed."""
     own = harmonics.nside_of(hits)
-    if frame != "galactic":
-        fine = min(max(own, 2 * nside), _FINEST_DIVISION * nside, max(nside, _FINEST_NSIDE))
-        directions = harmonics.pixel_vectors(fine) @ hp.Rotator(coord=["G", _FRAMES[frame]]).mat.T
-        hits = hits[harmonics.pixelization(own).vec2pix(directions)]
+    if frame != to_frame:
+        fine = min(2 * own, _FINEST_DIVISION * nside, max(nside, _FINEST_NSIDE))
+        rotation = hp.Rotator(coord=[_FRAMES[to_frame], _FRAMES[frame]]).mat
+        hits = hits[harmonics.pixelization(own).vec2pix(harmonics.pixel_vectors(fine) @ rotation.T)]
     parts = np.repeat(hits, max(12 * nside**2 // len(hits), 1)).reshape(12 * nside**2, -1)
     return np.where(np.mean(parts > 0, axis=1) >= 0.5, parts.mean(axis=1), 0.0)
+
+
+def eroded(mask: Array, margin_arcmin: float) -> Array:
+    """The pixels of a mask that are at least this far from any pixel outside it."""
+    if mask.all() or not mask.any() or not margin_arcmin:
+        return mask
+    nside, inside = harmonics.nside_of(mask), np.flatnonzero(mask)
+    neighbours = hp.get_all_neighbours(nside, inside, nest=True)
+    border, grid = np.unique(neighbours[~mask[neighbours] & (neighbours >= 0)]), harmonics.pixelization(nside)
+    chord = 2 * np.sin(min(margin_arcmin * ARCMIN, np.pi) / 2)
+    kept = mask.copy()
+    kept[inside] = np.isinf(
+        KDTree(grid.pix2vec(border)).query(grid.pix2vec(inside), distance_upper_bound=chord)[0]
+    )
+    return kept
+
+
+def constant_nside(maps: Array) -> int:
+    """The coarsest Nside whose pixels each hold one value of every map (…, pixel)."""
+    while harmonics.nside_of(maps) > 1 and np.all(maps == np.repeat(maps[..., ::4], 4, axis=-1)):
+        maps = maps[..., ::4]
+    return harmonics.nside_of(maps)

@@ -60,7 +60,7 @@ class Preset:
             for index, attribute in _INDEX_ATTRIBUTES.items()
             if not others and np.size(getattr(model, attribute, ())) in (1, 12 * self.nside**2)
         }
-        return Emitter(self.emission, indices, self.template_nside)
+        return Emitter(self.name, self.emission, indices, self.template_nside)
 
     def emission(self, freq_ghz: float) -> Array:
         """T, Q and U at one frequency, (3, npix) NESTED in µK_RJ."""

@@ -12,7 +12,7 @@ from typing import Any
 from sigmar_core.jobs.task import digest
 from sigmar_core.products.store import FORMAT, Store
 
-SUMMARY_VERSION = 1  # raise it when summary.py makes other numbers of the same fits
+SUMMARY_VERSION = 2  # raise it when summary.py makes other numbers of the same fits
 
 Record = dict[str, Any]
 

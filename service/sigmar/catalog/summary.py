@@ -44,6 +44,23 @@ def realization_facts(fits: Sequence[Marker]) -> list[dict[str, Any]]:
     ]
 
 
+def _calibration(facts: Facts, r: float) -> dict[str, float]:
+    """How the realizations' estimates lie about the true r, in units of their own errors."""
+    pulls = [
+        (each["r_hat"] - r) / each["sigma_r"]
+        for each in facts
+        if each.get("r_hat") is not None and each["sigma_r"]
+    ]
+    if len(pulls) < 2:
+        return {}
+    covered = statistics.fmean(abs(pull) <= 1 for pull in pulls)
+    return {
+        "pull_mean": statistics.fmean(pulls),
+        "pull_scatter": statistics.stdev(pulls),
+        "coverage_68": covered,
+    }
+
+
 def summarize(settings: Settings, fits: Sequence[Marker], wall_s: float) -> dict[str, Any]:
     """A fact that the method does not give is None in the row."""
     facts = realization_facts(fits)
@@ -57,7 +74,10 @@ def summarize(settings: Settings, fits: Sequence[Marker], wall_s: float) -> dict
         "bias_foreground_err": _error_of_mean(facts, "bias_foreground", "bias_foreground_err"),
         "details": {name: _mean([each["details"] for each in facts], name) for name in facts[0]["details"]},
     }
-    if not settings.has_maps:
+    row["details"] |= _calibration(facts, settings.cosmology.r)
+    if settings.data.source == "files":
+        row["r_true"] = None
+    if not settings.is_simulated:
         row["bias"] = row["bias_err"] = None
 
     template_nside = facts[0].get("template_nside") or 0

@@ -1,58 +1,48 @@
 """The `cleaning` section: one class for each method."""
 
+import math
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field
 
 from sigmar.manifest.method import RANK_MEMORY, Method
-from sigmar.manifest.section import Positive, Problem, Section, one_of, power_of_two
+from sigmar.manifest.priors import IndexPriors
+from sigmar.manifest.section import Problem, one_of, power_of_two
 from sigmar_core.jobs.task import Cost, Job
 
 if TYPE_CHECKING:
     from sigmar.manifest.settings import Settings
 
-# Mean, σ, half-width of the default bounds, and the limits within which the SEDs are usable.
-_PRIORS = {
-    "beta_s": (-3.0, 0.5, 0.75, (-7.0, 0.0)),
-    "beta_d": (1.54, 0.5, 0.75, (-1.0, 5.0)),
-    "temp_d": (20.0, 3.0, 12.0, (4.0, 100.0)),
-}
+_PAPERS_MODEL, _PAPERS_INDICES = ["dust", "synchrotron"], ["beta_s", "beta_d", "temp_d"]
+_PIXEL_ARCMIN = 3517.9  # at Nside 1
 
-
-class Prior(Section):
-    """A Gaussian, cut off at bounds because noise drives faint superpixels to singular mixing matrices."""
-
-    mean: float | None = None
-    sigma: Positive | None = None
-    bounds: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
-
-
-class IndexPriors(Section):
-    beta_s: Prior = Field(default_factory=Prior, description="−3 ± 0.5, bounded to ±0.75")
-    beta_d: Prior = Field(default_factory=Prior, description="1.54 ± 0.5, bounded to ±0.75")
-    temp_d: Prior = Field(default_factory=Prior, description="20 ± 3 K, bounded to ±12 K")
-
-    @field_validator("*")
-    @classmethod
-    def _filled(cls, prior: Prior, info: ValidationInfo) -> Prior:
-        usual_mean, usual_sigma, reach, (floor, ceiling) = _PRIORS[str(info.field_name)]
-        mean = usual_mean if prior.mean is None else prior.mean
-        if not floor < mean < ceiling:
-            raise Problem("mean", f"must be between {floor:g} and {ceiling:g}, not {mean:g}")
-        lower, upper = prior.bounds or (max(mean - reach, floor), min(mean + reach, ceiling))
-        if not floor <= lower < mean < upper <= ceiling:
-            raise Problem(
-                "bounds", f"must lie either side of the mean {mean:g}, within [{floor:g}, {ceiling:g}]"
-            )
-        return Prior(mean=mean, sigma=prior.sigma or usual_sigma, bounds=[lower, upper])
+Foreground = Literal["synchrotron", "dust", "ame", "dust2"]
 
 
 class Cleaning(Method):
     stokes: Literal["QU", "TQU"] = Field("QU", description="T is simulated and cleaned only if listed.")
 
     def forecast(self, run: "Settings") -> dict[str, Any]:
-        """What `sigmar_core.cleaning.forecast` needs to predict the noise after this cleaning."""
-        return {"indices": None}
+        """What `sigmar_core.jobs.fisher` needs to predict the noise after this cleaning."""
+        return {}
+
+    def smoothing_arcmin(self, run: "Settings") -> float:
+        """The widest kernel that brings the bands to one beam, if the method needs that."""
+        return 0.0
+
+    def fit_nside(self, run: "Settings") -> int:
+        """The resolution at which smoothed bands are fitted: pixels about as wide as the kernel."""
+        fitting = 2 ** int(math.log2(_PIXEL_ARCMIN / (0.7 * self.smoothing_arcmin(run))))
+        return min(max(fitting, getattr(self, "nside_beta", 0), run.survey.nside // 128, 8), run.survey.nside)
+
+    def beam_arcmin(self, run: "Settings") -> float:
+        """Of the cleaned map, or less."""
+        return run.instrument.beams[0]
+
+
+def _followers(run: "Settings") -> int:
+    """About how many parts of the sky pass through the weights beside the data."""
+    return len(run.sky.foregrounds) + ("builtin" in run.sky.foregrounds) + run.instrument.has_errors
 
 
 def _require_frequencies(run: "Settings", needed: int, purpose: str, other_cure: str = "") -> None:
@@ -65,17 +55,23 @@ def _require_frequencies(run: "Settings", needed: int, purpose: str, other_cure:
 
 
 class Bayesian(Cleaning):
-    """Fit CMB, synchrotron and dust in every pixel, with indices constant over superpixels."""
+    """Fit the CMB and foregrounds in every pixel, with indices constant over superpixels."""
 
-    job = Job("bayesian", 1, "clean", place="mpi", lifetime="transient")
-    needs = ("observation", "foregrounds", "footprint")
+    job = Job("bayesian", 2, "clean", place="mpi", lifetime="transient")
+    needs = ("observation", "foregrounds", "footprint", "common_beam", "common_foregrounds")
 
     method: Literal["bayesian"] = "bayesian"
     nside_beta: Annotated[int, AfterValidator(power_of_two)] = Field(
         16, ge=0, description="The resolution of the indices; 0 is one fit to the whole footprint."
     )
+    model: list[Foreground] = Field(
+        ["synchrotron", "dust"], min_length=1, description="The fitted foregrounds."
+    )
     fit_indices: bool = Field(True, description="If false, the indices are fixed at their prior means.")
-    priors: Literal["fixed"] = Field("fixed", description="Every superpixel gets `index_priors`.")
+    priors: Literal["fixed", "pooled"] = Field(
+        "fixed",
+        description="Every superpixel gets `index_priors`; or only their mean does, and they share the rest.",
+    )
     index_priors: IndexPriors = Field(default_factory=IndexPriors)
     volume_prior: bool = Field(True, description="Without it the indices are biased (Alonso Appendix B).")
     integrator: Literal["quadrature", "metropolis", "gibbs"] = Field(
@@ -85,7 +81,7 @@ class Bayesian(Cleaning):
         None, ge=200, le=10**8, description="Of each chain; 2,000, or 20,000 for Gibbs."
     )
     chains: int | None = Field(None, ge=1, le=64, description="In each superpixel; 4 by default.")
-    components: list[Literal["cmb", "synchrotron", "dust"]] = Field(["cmb"], description="The maps to write.")
+    components: list[Literal["cmb", Foreground]] = Field(["cmb"], description="The maps to write.")
 
     def resolved(self, run: "Settings") -> Self:
         if self.nside_beta > run.survey.nside:
@@ -93,49 +89,84 @@ class Bayesian(Cleaning):
                 "cleaning.nside_beta",
                 f"{self.nside_beta} is above survey.nside; use {run.survey.nside} or less, or raise survey.nside",
             )
-        fixed = "`cleaning.fit_indices: false` (needs 3) or " * self.fit_indices
-        _require_frequencies(run, 3 + self.fit_indices, "separating CMB, synchrotron and dust", fixed)
-        filled: dict[str, Any] = {
-            "components": sorted({"cmb", *self.components}),
-            "steps": None,
-            "chains": None,
-        }
+        model = sorted(set(self.model))
+        priors = self.index_priors.filled(model, not self.fit_indices)
+        fixed = f"`cleaning.fit_indices: false` (needs {len(model) + 1}) or " * bool(priors.free)
+        _require_frequencies(
+            run, len(model) + 1 + bool(priors.free), f"separating the CMB from {' and '.join(model)}", fixed
+        )
+        for name in set(self.components) - {"cmb", *model}:
+            raise Problem("cleaning.components", f"{name} is not fitted; add it to `cleaning.model`")
+        if run.has_maps and self.smoothing_arcmin(run) and run.survey.splits < 2:
+            raise Problem(
+                "data.maps", "bands with different beams need two splits, or a `noise` map, to be cleaned"
+            )
+        filled: dict[str, Any] = {"model": model, "index_priors": priors, "fit_indices": bool(priors.free)}
+        filled |= {"components": sorted({"cmb", *self.components}), "steps": None, "chains": None}
+        filled["priors"] = self.priors if priors.free and self.nside_beta else "fixed"
         if self.integrator != "quadrature":
-            if not self.fit_indices:
-                raise Problem(
-                    "cleaning.integrator", "has nothing to sample with `fit_indices: false`; remove it"
-                )
             steps = self.steps or (20_000 if self.integrator == "gibbs" else 2000)
             filled |= {"steps": steps, "chains": self.chains or 4}
-        return self.model_copy(update=filled)
+        done = self.model_copy(update=filled)
+        for key in (
+            key
+            for key, usual in (("integrator", "quadrature"), ("volume_prior", True))
+            if getattr(self, key) != usual
+        ):
+            if not done._is_the_papers(run) or self.smoothing_arcmin(run):
+                raise Problem(
+                    f"cleaning.{key}",
+                    "is for the paper's fit: β_s, β_d and T_d free, `priors: fixed`, one beam and one "
+                    "hit map; remove it",
+                )
+        return done
+
+    def _is_the_papers(self, run: "Settings") -> bool:
+        same = self.model == _PAPERS_MODEL and self.index_priors.free == _PAPERS_INDICES
+        return same and self.priors == "fixed" and not run.band_hits
+
+    def smoothing_arcmin(self, run: "Settings") -> float:
+        return math.sqrt(run.instrument.beams[-1] ** 2 - run.instrument.beams[0] ** 2)
+
+    def beam_arcmin(self, run: "Settings") -> float:
+        return run.instrument.beams[-1]
+
+    def params(self, run: "Settings") -> dict[str, Any]:
+        return {**self.model_dump(), "index_priors": self.index_priors.model_dump(exclude_none=True)}
 
     def forecast(self, run: "Settings") -> dict[str, Any]:
-        priors = [getattr(self.index_priors, name) for name in _PRIORS]
-        known: dict[str, Any] = {"indices": [prior.mean for prior in priors]}
-        if self.fit_indices:
-            # A flat prior between the bounds has a σ of their distance over √12.
-            known["prior_sigma"] = [min(p.sigma, (p.bounds[1] - p.bounds[0]) / 12**0.5) for p in priors]
-            known["patch_f_sky"] = min(1 / max(12 * self.nside_beta**2, 1), run.survey.footprint.sky_share)
-        return known
-
-    def idealizations(self) -> list[str]:
-        return ["gaussian_errors"] * self.fit_indices
+        patch = min(1 / max(12 * self.nside_beta**2, 1), run.survey.footprint.sky_share)
+        return {
+            "model": self.model,
+            "priors": self.index_priors.model_dump(exclude_none=True),
+            "patch_f_sky": patch,
+        }
 
     def cost(self, run: "Settings") -> Cost:
-        fits = run.survey.splits * (len(self.stokes) - 1) * 12 * self.nside_beta**2
+        fields, bands = run.survey.splits * (len(self.stokes) - 1), len(run.instrument.bands)
+        fits = cells = fields * max(12 * self.nside_beta**2, 1)
+        if run.band_hits:  # at worst every fitted pixel has its own noise
+            nside = self.fit_nside(run) if self.smoothing_arcmin(run) else min(run.survey.nside, 128)
+            cells = max(fits, fields * 12 * nside**2)
         chains, step_seconds = self.chains or 0, 1.2e-6 if self.integrator == "gibbs" else 4e-7
-        each = (1.5e-4 + chains * (self.steps or 0) * step_seconds) * len(self.components) * self.fit_indices
-        maps = run.survey.splits * (2 * len(self.components) + 1)
-        memory = RANK_MEMORY + 3 * run.map_values + 3000 * chains * fits
-        disk = 4 * maps * run.map_values + (170 + 2400 * chains) * fits
-        return Cost(each * fits + 1.3e-8 * run.observed_values, memory, disk)
+        each = (1.5e-4 + chains * (self.steps or 0) * step_seconds) * len(self.components)
+        if not self._is_the_papers(run):
+            each = 1e-5 * bands * (1 if self.priors == "pooled" or not self.fit_indices else 8)
+        maps = run.survey.splits * (2 * len(self.components) + _followers(run)) + 1
+        whole_sky = self.priors == "pooled" or fits < 100 * fields
+        memory = RANK_MEMORY + 5 * run.map_values + 3000 * chains * fits + 100 * bands**2 * cells * whole_sky
+        disk = 4 * maps * run.map_values + (170 + 2400 * chains) * fits + 8 * bands * cells
+        return Cost(each * cells + 1.5e-8 * run.observed_values, memory, disk)
 
 
 class Nilc(Cleaning):
     """A needlet internal linear combination of each of T, E and B, which assumes no foreground SEDs."""
 
-    job = Job("nilc", 1, "clean", place="mpi", lifetime="transient", libraries=("ducc0",))
+    job = Job("nilc", 2, "clean", place="mpi", lifetime="transient", libraries=("ducc0",))
     needs = ("observation", "foregrounds")
+
+    def inputs(self, run: "Settings") -> tuple[str, ...]:
+        return self.needs if run.inference.whole_sky else (*self.needs, "coupling")
 
     method: Literal["nilc"]
     bandwidth: float = Field(1.5, ge=1.1, le=4, description="B: needlet j spans B^(j−1) to B^(j+1) in ℓ.")
@@ -148,26 +179,34 @@ class Nilc(Cleaning):
         return {**self.model_dump(), "lmax": run.inference.band_limit(run)}
 
     def forecast(self, run: "Settings") -> dict[str, Any]:
-        return {"indices": [mean for mean, *_ in _PRIORS.values()], "minimum_variance": True}
+        return {
+            "model": _PAPERS_MODEL,
+            "priors": IndexPriors().filled(_PAPERS_MODEL, True).model_dump(exclude_none=True),
+            "minimum_variance": True,
+        }
 
     def cost(self, run: "Settings") -> Cost:
         lmax, bands = run.inference.band_limit(run), len(run.instrument.bands)
-        maps = (run.survey.splits + 1) * bands * len(self.stokes)
+        maps = (run.survey.splits + _followers(run)) * bands * len(self.stokes)
         seconds = maps * (1.5e-9 * lmax**3 + 3e-8 * 12 * run.survey.nside**2)
         memory = RANK_MEMORY + 150e6 + (16 * maps + 150 * bands) * lmax**2 + 20 * run.map_values
-        return Cost(seconds, memory, 8 * run.survey.splits * run.map_values)
+        return Cost(seconds, memory, 4 * (1 + _followers(run)) * run.survey.splits * run.map_values)
 
 
 class NoCleaning(Cleaning):
     """Average the bands with inverse-variance weights, and leave the foregrounds in."""
 
-    job = Job("coadd", 1, "clean", place="mpi", lifetime="transient")
+    job = Job("coadd", 2, "clean", place="mpi", lifetime="transient")
     needs = ("observation", "foregrounds")
 
     method: Literal["none"]
 
     def cost(self, run: "Settings") -> Cost:
-        return Cost(6e-9 * run.observed_values, RANK_MEMORY, 8 * run.survey.splits * run.map_values)
+        return Cost(
+            6e-9 * run.observed_values,
+            RANK_MEMORY,
+            4 * (1 + _followers(run)) * run.survey.splits * run.map_values,
+        )
 
 
 AnyCleaning = Annotated[Cleaning, one_of("method", Bayesian, Nilc, NoCleaning)]

@@ -4,14 +4,22 @@ import math
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from sigmar.manifest import exact_tasks
+from sigmar.manifest.bandpowers import Bandpowers
 from sigmar.manifest.files import InputFile
 from sigmar.manifest.instrument import Instrument
 from sigmar.manifest.method import Inference
 from sigmar.manifest.ranking import check_templates
-from sigmar.manifest.section import Positive, Problem, Section
+from sigmar.manifest.section import Positive, Problem, Section, power_of_two
 from sigmar.manifest.sky import Models
 from sigmar.manifest.survey import Survey
 from sigmar_core.jobs.task import Task
@@ -90,13 +98,15 @@ class Other(Section):
 class Exact(Inference):
     """The likelihood of the pixels themselves, with no separation into E and B (Farhang et al. 2011)."""
 
-    weighs_hits = True
-
     method: Literal["exact"]
     ell_min: EllMin = Field(  # type: ignore[assignment]
         description="Lower multipoles are projected out. 2 keeps all; `patch` drops those larger than a patch."
     )
     ell_max: int | None = Field(None, ge=3, description="The sky's band limit; 4·nside for the ensemble.")
+    nside: Annotated[int, AfterValidator(power_of_two)] | None = Field(
+        None, ge=4, le=64, description="Smooth the maps down to this resolution first; 8 for cleaned maps."
+    )
+    bandpowers: Bandpowers | None = Field(None, description="These take over from their `ell_min` up.")
     fit_a_lens: bool = Field(False, description="A_L is fixed at `sky.lensing_residual`.")
     grid: list[str] = Field(
         ["r"], description="[r], [r, tau], [r, ns], [r, nt], [r_BB, r_EE], or [] for none."
@@ -118,6 +128,9 @@ class Exact(Inference):
     rank_memory_gb: Positive = Field(1.0, description="Matrices that need more are spread over the ranks.")
 
     def resolved(self, run: "Settings") -> Self:
+        cleaned = run.cleaning.model_dump()["method"] != "none"
+        if (cleaned or self.bandpowers) and not self.nside:
+            return self.model_copy(update={"nside": min(8, run.survey.nside // 2)}).resolved(run)
         self._check_data(run)
         grid = next((each for each in _GRIDS if sorted(each) == sorted(self.grid)), None)
         if grid is None:
@@ -133,16 +146,48 @@ class Exact(Inference):
             "bounds": self._bounds(run, grid),
         }
         changes |= {"fisher": self.fisher or (None if grid else Fisher())}
-        done = self.model_copy(update=changes)
+        done = self.model_copy(
+            update={**changes, "bandpowers": self._resolved_bandpowers(run, ell_min, grid)}
+        )
         done._check_extras(run)
         return done.model_copy(update={"joint": [self._other(run, n) for n in range(len(self.joint))]})
 
+    def _resolved_bandpowers(self, run: "Settings", ell_min: int, grid: list[str]) -> Bandpowers | None:
+        if not (self.bandpowers and self.nside):
+            return None
+        if grid != ["r"]:
+            raise Problem("inference.grid", "must be [r] to be combined with `bandpowers`")
+        if not ell_min < self.bandpowers.ell_min <= 3 * self.nside:
+            raise Problem(
+                "inference.bandpowers.ell_min",
+                f"is where the pixels hand over, so it must be from {ell_min + 1} to {3 * self.nside}; "
+                "or raise `inference.nside`",
+            )
+        try:
+            return self.bandpowers.resolved(run)
+        except Problem as problem:
+            key = ".".join(map(str, problem.path)).replace("inference.", "inference.bandpowers.")
+            raise Problem(key, str(problem)) from None
+
+    @property
+    def whole_sky(self) -> bool:
+        return bool(self.bandpowers and self.bandpowers.whole_sky)
+
     def _check_data(self, run: "Settings") -> None:
-        if run.cleaning.model_dump()["method"] != "none":
+        method = run.cleaning.model_dump()["method"]
+        if method == "nilc":
             raise Problem(
                 "cleaning.method",
-                "the exact likelihood does not know the noise that cleaning leaves; set `cleaning: {method: none}`",
+                "NILC's noise on the largest scales is not known well enough for pixels; use `bayesian`",
             )
+        if run.data.source == "ensemble" and method != "none":
+            raise Problem(
+                "cleaning.method", "the ensemble average has no maps to clean; set `cleaning: {method: none}`"
+            )
+        if self.nside and run.data.source == "ensemble":
+            raise Problem("inference.nside", "it and `bandpowers` need maps; set `survey.nside` alone")
+        if self.nside and 2 * self.nside > run.survey.nside:
+            raise Problem("inference.nside", f"must be at most half of the maps' {run.survey.nside}")
         if self.fit_a_lens:
             raise Problem("inference.fit_a_lens", "the grid fixes A_L; list `a_lens` in `fisher.parameters`")
         if run.data.source != "ensemble":
@@ -150,9 +195,7 @@ class Exact(Inference):
                 name: getattr(self, name) for name in ("foreground_residual", "noise_covariance", "joint")
             }
             for name in (name for name, value in {**asked, "space": self.space == "ell"}.items() if value):
-                raise Problem(
-                    f"inference.{name}", "does not describe simulated maps; set `data.source: ensemble`"
-                )
+                raise Problem(f"inference.{name}", "does not describe maps; set `data.source: ensemble`")
         elif run.sky.foregrounds:
             raise Problem(
                 "sky.foregrounds",
@@ -163,14 +206,12 @@ class Exact(Inference):
             raise Problem("inference.wiener", "needs a map to filter; set `data.source: simulated`")
 
     def _multipoles(self, run: "Settings") -> tuple[int, int]:
-        nside, ensemble = run.survey.nside, run.data.source == "ensemble"
-        highest = min(4 * nside, max(3 * nside, 1536)) if ensemble else 5 * nside // 2
+        nside, ensemble = self.nside or run.survey.nside, run.data.source != "simulated" and not self.nside
+        highest = min(4 * nside, max(3 * nside, 1536)) if ensemble or self.nside else 5 * nside // 2
         ell_max = self.ell_max or highest
         if ell_max > highest or (ell_max < highest and not ensemble):
             cure = (
-                f"use {highest} or less"
-                if ensemble
-                else f"simulated maps have power up to {highest}; remove it"
+                f"use {highest} or less" if ensemble else f"these maps have power up to {highest}; remove it"
             )
             raise Problem("inference.ell_max", f"is the band limit of the sky at Nside {nside}: {cure}")
         # A cap of the patch's area has the flat radius ϖ = 2√f, and loses 2ℓ + 1 < [2π/ϖ] (Farhang §4.1).
@@ -257,4 +298,5 @@ class Exact(Inference):
         return max(exact_tasks.Size(self, each, nside / run.survey.nside).spread_memory for each in runs)
 
     def idealizations(self) -> list[str]:
-        return ["fixed_lensing", *["ell_space"] * (self.space == "ell"), *["joint"] * bool(self.joint)]
+        own = self.bandpowers.idealizations() if self.bandpowers else ["fixed_lensing"]
+        return [*own, *["ell_space"] * (self.space == "ell"), *["joint"] * bool(self.joint)]

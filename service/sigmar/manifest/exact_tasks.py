@@ -20,6 +20,7 @@ _LIKELIHOOD, _FISHER, _QML, _WIENER = (
     for name in ("likelihood", "fisher", "qml", "wiener")
 )
 _PATCHES = Job("clean_patches", 1, "infer", libraries=("numpy", "ducc0", "pysm3"))
+_REDUCED = Job("reduced", 1, "infer", "mpi", "transient", libraries=("ducc0",))
 _FIT = Job("exact_fit", 1, "infer", "inline", libraries=("scipy",))
 
 _FLOPS = 55e9  # of one core
@@ -41,11 +42,16 @@ class Size:
     @property
     def rows(self) -> float:
         pixel = self.method.space == "pixel"
-        return pixel * self.run.map_values * self.zoom**2 * self.run.survey.footprint.analysed_share
+        zoom = self.method.nside / self.run.survey.nside if self.method.nside else self.zoom
+        return pixel * self.run.map_values * zoom**2 * self.run.survey.footprint.analysed_share
 
     @property
     def _blocks(self) -> tuple[float, float, float]:
-        return _BLOCKS[1 if self.method.noise_covariance else self.run.survey.footprint.symmetries]
+        return _BLOCKS[
+            1
+            if self.method.noise_covariance or self.method.nside or self.run.band_hits
+            else self.run.survey.footprint.symmetries
+        ]
 
     @property
     def factorization_seconds(self) -> float:
@@ -96,6 +102,17 @@ def _values(run: "Settings", name: str, bounds: list[float] | None) -> list[floa
     return [round(true - step, 8), round(true + step, 8)]
 
 
+def _reduced(graph: "Graph", nside: int, realization: int) -> str:
+    run, fits = graph.settings, 12 * getattr(graph.settings.cleaning, "nside_beta", 0) ** 2
+    roles = ("footprint", "observation", "common_beam", "cleaned")
+    inputs = {role: key for role in roles if (key := graph.key(role, realization))}
+    rows = 24 * nside**2 * run.survey.footprint.analysed_share
+    seconds = 0.2 + 1e-8 * run.observed_values + 2e-5 * nside**2 * min(fits, 48 * nside**2)
+    cost = Cost(seconds, RANK_MEMORY + 60 * run.map_values + 30 * rows**2, 8 * rows**2)
+    task = Task(_REDUCED, {"nside": nside}, inputs, _REDUCED.versions(), cost)
+    return graph.tasks.setdefault(task.key, task).key
+
+
 def _task(
     graph: "Graph",
     job: Job,
@@ -118,14 +135,20 @@ def _task(
                 changed = run.model_copy(update={"cosmology": run.cosmology.model_copy(update={name: value})})
                 inputs[f"spectra_{name}_{number}"] = str(graph.variant(changed).key("spectra"))
     # The first comes last, so that the roles upstream of it are the ones that a run records.
-    for number in () if ensemble else (*realizations[1:], *realizations[:1]):
+    nside = getattr(run.inference, "nside", None)
+    for number in () if ensemble or nside else (*realizations[1:], *realizations[:1]):
         inputs[f"cleaned_{number}" if number else "cleaned"] = str(graph.key("cleaned", number))
+    if nside:
+        inputs["reduced"] = _reduced(graph, nside, realizations[0] if realizations else 0)
+    handover = getattr(run.inference, "bandpowers", None)
     params = {
         "instrument": run.instrument.for_jobs(),
         **run.inference.model_dump(
             include={"ell_min", "ell_max", "space", "foreground_residual", "noise_covariance"}
         ),
-        "nside": run.survey.nside,
+        "nside": nside or run.survey.nside,
+        "ell_stop": handover and handover.ell_min,
+        "averaged": run.data.pixels == "averaged",
         "stokes": run.cleaning.stokes,
         "observations": run.survey.splits if run.survey.full_depth_splits else 1,
         "ensemble": ensemble,
@@ -168,12 +191,15 @@ def _extras(method: "Exact", graph: "Graph") -> dict[str, Task]:
 
 def fit(method: "Exact", graph: "Graph", realization: int) -> Task:
     """One task for all the realizations of a batch. The run's own experiment is its last input."""
-    run = graph.settings
-    if realization % BATCH:
-        return graph.tasks[str(graph.key("fit", realization - realization % BATCH))]
-    batch, tasks = range(realization, min(realization + BATCH, run.realizations)), {}
-    for number, other in enumerate(method.joint, 1):
-        tasks[f"likelihood_{number}"] = _likelihood(method, graph.variant(method.alone(run, other)), batch)
+    run, size = graph.settings, 1 if method.nside else BATCH  # each cleaning leaves its own noise
+    if realization % size:
+        return graph.tasks[str(graph.key("fit", realization - realization % size))]
+    batch, tasks = range(realization, min(realization + size, run.realizations)), {}
+    if method.bandpowers:
+        other = graph.variant(run.model_copy(update={"inference": method.bandpowers}))
+        tasks["bandpowers"] = graph.tasks[str(other.key("fit", realization))]
+    for number, each in enumerate(method.joint, 1):
+        tasks[f"likelihood_{number}"] = _likelihood(method, graph.variant(method.alone(run, each)), batch)
     if method.grid:
         tasks["likelihood"] = _likelihood(method, graph, batch)
     if realization == 0:

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ModelWrapValidatorHandler, ValidationInfo, model_validator
 
 from sigmar.manifest.files import InputFile
-from sigmar.manifest.healpix_file import coverage
 from sigmar.manifest.ranking import check_templates
+from sigmar.manifest.reading import Frame, agreed, blamed_on, coverage, map_header
 from sigmar.manifest.section import Problem, Section, one_of
 from sigmar.manifest.sky import Models
 
@@ -59,7 +59,12 @@ class Footprint(Section):
     @property
     def time_share(self) -> float:
         """The share of the sky that the observing time would cover at the peak depth."""
-        return self.sky_share
+        return self.hit_moments[0]
+
+    @property
+    def hit_moments(self) -> list[float]:
+        """The means over the whole sky of the first four powers of the hits, which peak at 1."""
+        return [self.sky_share] * 4
 
     @property
     def patch_share(self) -> float:
@@ -86,7 +91,7 @@ class Footprint(Section):
         """Whether the noise varies from pixel to pixel."""
         return False
 
-    def check(self, has_foregrounds: bool) -> None:
+    def check(self, needs_frame: bool) -> None:
         if self.galactic_cut and self.galactic_cut.keep:
             check_templates("survey.footprint.galactic_cut.foregrounds", self.galactic_cut.foregrounds)
 
@@ -200,45 +205,42 @@ class FromFile(Footprint):
 
     kind: Literal["file"]
     path: InputFile
-    frame: Literal["galactic", "equatorial", "ecliptic"] | None = Field(
-        None, description="If not in the header."
-    )
+    frame: Frame | None = Field(None, description="If not in the header.")
     values: Literal["hits", "mask"] = Field("hits", description="With `hits`, the variance goes as 1/value.")
-    mean_hits: float | None = Field(None, gt=0, le=1, description="Read from the file, like `f_sky`.")
+    moments: list[float] | None = Field(None, description="Of the hits; read from the file, like `f_sky`.")
 
     @model_validator(mode="wrap")
     @classmethod
     def _measured(cls, data: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
         if not (isinstance(data, dict) and info.context):
             return handler(data)
-        if "mean_hits" not in data and data.keys() & {"f_sky", "area_deg2"}:
+        if "moments" not in data and data.keys() & {"f_sky", "area_deg2"}:
             raise Problem("", "takes its area from the file; remove `f_sky` and `area_deg2`")
         given = handler({**data, "f_sky": 1.0})
-        found = coverage(info.context.found[given.path], given.path)
-        if given.frame and found.frame and given.frame != found.frame:
-            raise Problem(
-                "frame", f"is {given.frame}, and the file's header says {found.frame}; correct one of them"
-            )
-        even = given.values == "mask" or math.isclose(found.mean_hits, found.f_sky, rel_tol=1e-9)
-        measured = {"f_sky": found.f_sky, "mean_hits": found.f_sky if even else found.mean_hits}
-        values = "mask" if even else "hits"
-        return given.model_copy(update={**measured, "values": values, "frame": given.frame or found.frame})
+        file = info.context.found[given.path], given.path
+        with blamed_on("path"):
+            header, found = map_header(*file), coverage(*file, given.values)
+        even = math.isclose(found.moments[0], found.f_sky, rel_tol=1e-9)
+        measured = {"f_sky": found.f_sky, "moments": found.moments, "values": "mask" if even else "hits"}
+        return given.model_copy(
+            update={**measured, "frame": agreed("frame", given.frame, header.frame, header.name)}
+        )
 
     @property
     def size_key(self) -> str:
         return "path"
 
     @property
-    def time_share(self) -> float:
-        return self.mean_hits or self.sky_share
+    def hit_moments(self) -> list[float]:
+        return self.moments or super().hit_moments
 
     @property
     def uneven(self) -> bool:
         return self.values == "hits"
 
-    def check(self, has_foregrounds: bool) -> None:
-        super().check(has_foregrounds)
-        if self.frame is None and (has_foregrounds or self.galactic_cut):
+    def check(self, needs_frame: bool) -> None:
+        super().check(needs_frame)
+        if self.frame is None and (needs_frame or self.galactic_cut):
             raise Problem(
                 "survey.footprint.frame",
                 "the header has no COORDSYS to place the Galaxy by; give galactic, equatorial or ecliptic",

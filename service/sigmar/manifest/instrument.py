@@ -1,117 +1,178 @@
 """The `instrument` section."""
 
-import math
+import posixpath
+from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, ValidationError, ValidationInfo, model_validator
 
-from sigmar.manifest.section import Problem, Section
+from sigmar.manifest.band import ERRORS, Band, DepthUnit
+from sigmar.manifest.files import InputFile
+from sigmar.manifest.presets import PRESETS
+from sigmar.manifest.reading import band_rows, blamed_on
+from sigmar.manifest.section import Problem, Section, explain
 
 MAX_BANDS = 64
-
-# Alonso Table 2: the beam, and each band's depth in µK_RJ·arcmin, in intensity, if it covered the full sky.
-# The paper gives no beam for S4; 3′ is ours.
-_PRESETS = {
-    "alonso_s3": (1.4, {28: 171, 41: 152, 90: 14.2, 150: 8.9, 230: 16.5, 353: 24}),
-    "alonso_s4": (3.0, {30: 29, 40: 29, 85: 4.7, 95: 3.7, 145: 3.5, 155: 3.4, 215: 5.2, 270: 4.5}),
-}
-_PLANCK_GHZ = 353
-# Farhang Table 1: the wider beam, and each band's ΔT in T and in Q or U, in nK_CMB over the whole observation.
-_FARHANG_PRESETS = {
-    "spider_like": (50.0, {96: (3.2, 4.5), 150: (2.7, 3.8)}),
-    "planck_like": (10.0, {100: (3.8, 6.1), 143: (2.4, 4.6)}),
-    "cmbpol": (8.0, {100: (0.18, 0.26), 150: (0.19, 0.27)}),
-}
-_NK_TO_DEPTH = 1e-3 * math.sqrt(4 * math.pi) * 10800 / math.pi  # on the full sky, N_ℓ = 4π ΔT²
+_SOURCES = ("preset", "bands", "table", "combine")
+_SHARED = {"ell_knee", "alpha_knee", "bandwidth"}
 
 
-class Band(Section):
-    freq_ghz: float = Field(ge=1, le=1000)
-    depth_p: float = Field(gt=0, description="Noise in Q or U of the full data set, in µK·arcmin.")
-    depth_t: float | None = Field(None, gt=0, description="Noise in T; depth_p/√2 by default.")
-    fwhm_arcmin: float = Field(0.0, ge=0, le=1200, description="The Gaussian beam.")
-    ell_knee: float = Field(
-        0.0, ge=0, le=10_000, description="N_ℓ ∝ 1 + (ℓ/ell_knee)^alpha_knee; 0 is white."
-    )
-    alpha_knee: float = Field(-1.9, ge=-6, lt=0)
-    external: bool = Field(False, description="Another survey's map, whose depth does not follow the area.")
+@dataclass(frozen=True)
+class Spread:
+    """How the survey spreads an instrument's time."""
+
+    time_share: float = 1.0  # of the sky, for presets and NETs
+    area_ratio: float = 1.0  # to the area that written depths belong to
+    satellites_follow: bool = False
+
+
+@cache
+def _preset_bands(name: str) -> list[Band]:
+    return [Band(**band) for band in PRESETS[name].bands]
+
+
+def _table_bands(written: str, reference: str, files: Any) -> list[Band]:
+    with blamed_on("table"):
+        rows, bands = band_rows(files.found[reference], reference), []
+    if len(rows) > MAX_BANDS:
+        raise Problem("table", f"{written} has {len(rows):,} bands, and the limit is {MAX_BANDS}")
+    for line, row in rows:
+        paths = {
+            key: posixpath.join(posixpath.dirname(written), row[key])
+            for key in ("bandpass", "hits")
+            if key in row
+        }
+        try:
+            bands.append(Band.model_validate(row | paths, context=files))
+        except ValidationError as error:
+            path, message = explain(error.errors()[0])
+            raise Problem("table", f"{written}, line {line}: {'.'.join(map(str, path))} {message}") from None
+        if not (bands[-1].depth_p or bands[-1].net_uk_sqrt_s):
+            raise Problem(
+                "table", f"{written}, line {line}: has no depth; give depth_p, or net and detector_years"
+            )
+    return bands
 
 
 class Instrument(Section):
-    """Either a preset or a list of bands."""
+    """A preset, a list of bands, a table of them, or several instruments combined."""
 
-    preset: Literal["alonso_s3", "alonso_s4", "spider_like", "planck_like", "cmbpol"] | None = None
-    label: str | None = Field(None, max_length=60, description="What tables and legends call it in a sweep.")
+    preset: Literal[tuple(PRESETS)] | None = None  # type: ignore[valid-type]
     bands: list[Band] = Field([], max_length=MAX_BANDS)
-    depth_unit: Literal["uK_CMB", "uK_RJ"] = Field("uK_CMB", description="Of the depths in `bands`.")
-    ell_knee: float | None = Field(None, ge=0, le=10_000, description="For every band that gives none.")
-    alpha_knee: float | None = Field(None, ge=-6, lt=0, description="For every band that gives none.")
+    table: InputFile | None = Field(None, description="CSV, ECSV or IPAC, with a band's keys as headings.")
+    combine: list["Instrument"] = Field([], max_length=8, description="Instruments that see the same sky.")
+    label: str | None = Field(None, max_length=60, description="What tables and legends call it in a sweep.")
+    depth_unit: DepthUnit = Field("uK_CMB", description="Of the depths in `bands`, `table` and `changes`.")
+    ell_knee: float | None = Field(
+        None, ge=0, le=10_000, description="For a preset, and bands that give none."
+    )
+    alpha_knee: float | None = Field(None, ge=-6, lt=0, description="Likewise.")
+    bandwidth: float | None = Field(None, ge=0, le=1, description="Likewise.")
+    changes: list[Band] = Field(
+        [], max_length=MAX_BANDS, description="Keys that replace those of the band at `freq_ghz`."
+    )
     without_ghz: list[float] = Field([], description="Leave out the bands at these frequencies.")
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if bool(self.preset) == bool(self.bands):
-            raise Problem("", "give either `preset` or `bands`, and not both")
-        if self.preset and "depth_unit" in self.model_fields_set:
-            raise Problem("depth_unit", "applies only to `bands`; remove it")
-        freqs = (
-            list((_PRESETS | _FARHANG_PRESETS)[self.preset][1])
-            if self.preset
-            else [band.freq_ghz for band in self.bands]
-        )
-        if not set(self.without_ghz) < set(freqs):
-            raise Problem("without_ghz", f"must list some, and not all, of {freqs}")
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read(cls, data: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
+        self = handler(data)
+        if sum(bool(getattr(self, key)) for key in _SOURCES) != 1:
+            raise Problem("", "give one of `preset`, `bands`, `table` and `combine`, and only one")
+        if self.table and info.context:
+            bands = _table_bands(data["table"], self.table, info.context)
+            self = self.model_copy(update={"bands": bands, "table": None})
+        if not self.table:
+            self._check()
         return self
 
-    def require_one_beam(self) -> None:
+    def _check(self) -> None:
+        if not (self.bands or self.changes) and self.depth_unit != "uK_CMB":
+            raise Problem("depth_unit", "applies only to `bands`, `table` and `changes`; remove it")
         for number, band in enumerate(self.bands):
-            if band.fwhm_arcmin != self.fwhm_arcmin:
+            if not (band.depth_p or band.net_uk_sqrt_s):
                 raise Problem(
-                    f"instrument.bands.{number}.fwhm_arcmin",
-                    f"differs from the first band's {self.fwhm_arcmin:g}; give all bands one beam, "
-                    "or use `inference.method: fisher`",
+                    f"bands.{number}.depth_p", "is required; or give `net_uk_sqrt_s` and `detector_years`"
                 )
+        freqs = self._frequencies()
+        if len(freqs) > MAX_BANDS:
+            raise Problem("combine", f"has {len(freqs)} bands in all, and the limit is {MAX_BANDS}")
+        if not set(self.without_ghz) < set(freqs):
+            raise Problem("without_ghz", f"must list some, and not all, of {freqs}")
+        for number in (n for n, change in enumerate(self.changes) if change.freq_ghz not in freqs):
+            raise Problem(f"changes.{number}.freq_ghz", f"is not among the bands; use one of {freqs}")
+
+    def _frequencies(self) -> list[float]:
+        own = [band.freq_ghz for band in (_preset_bands(self.preset) if self.preset else self.bands)]
+        return own + [
+            freq for part in self.combine for freq in part._frequencies() if freq not in part.without_ghz
+        ]
+
+    @property
+    def fixes(self) -> set[str]:
+        """What its numbers keep when the area changes: the observing `time`, the `depth`, or some of each."""
+        own = {
+            "time" if band.net_uk_sqrt_s else "depth"
+            for band in (*self.bands, *self.changes)
+            if band.depth_p or band.net_uk_sqrt_s
+        }
+        return own.union({"time"} if self.preset else (), *(part.fixes for part in self.combine))
+
+    def _own_bands(self, spread: Spread, guest: bool) -> list[Band]:
+        """With their depths worked out. As a `guest` among ground telescopes, a satellite is external."""
+        if self.combine:
+            return [band for part in self.combine for band in part._resolved_bands(spread, True)]
+        if not self.preset:
+            return [self._finished(band, spread) for band in self.bands]
+        preset = PRESETS[self.preset]
+        share = 1.0 if preset.satellite and not spread.satellites_follow else spread.time_share
+        update = {"external": True} if preset.satellite and guest else {}
+        return [
+            band.model_copy(update=update).with_depths(1, share / preset.f_sky)
+            for band in _preset_bands(self.preset)
+        ]
+
+    def _finished(self, band: Band, spread: Spread) -> Band:
+        band = band.with_depths(spread.time_share, spread.area_ratio)
+        return band if band.depth_unit else band.model_copy(update={"depth_unit": self.depth_unit})
+
+    def _resolved_bands(self, spread: Spread, guest: bool = False) -> list[Band]:
+        bands, shared = [], self.model_dump(include=_SHARED, exclude_none=True)
+        for band in (
+            band for band in self._own_bands(spread, guest) if band.freq_ghz not in self.without_ghz
+        ):
+            own = band.model_fields_set if self.bands else set()
+            wanted = {
+                key: value
+                for key, value in shared.items()
+                if key not in own and not (key == "bandwidth" and band.lines)
+            }
+            band = band.model_copy(update=wanted) if wanted else band
+            for change in (change for change in self.changes if change.freq_ghz == band.freq_ghz):
+                band = band.changed(change)
+                band = self._finished(band, spread) if change.depth_p or change.net_uk_sqrt_s else band
+            bands.append(band)
+        return bands
+
+    def resolved(self, spread: Spread) -> "Instrument":
+        """Explicit bands, each with its depths."""
+        return _without_settings().model_copy(update={"bands": self._resolved_bands(spread)})
+
+    @property
+    def beams(self) -> list[float]:
+        """The distinct ones, narrowest first."""
+        return sorted({band.fwhm_arcmin for band in self.bands})
+
+    @property
+    def has_errors(self) -> bool:
+        return any(getattr(band, key) for band in self.bands for key in ERRORS)
 
     def for_jobs(self) -> dict[str, Any]:
         """What `sigmar_core.physics.noise.Bands.from_settings` takes."""
-        return self.model_dump(include={"bands", "depth_unit"})
+        return {"bands": [band.model_dump(exclude_none=True) for band in self.bands]}
 
-    @property
-    def is_satellite(self) -> bool:
-        """Such a preset scans the whole sky, whatever part of it is analysed."""
-        return self.preset in ("planck_like", "cmbpol")
 
-    @property
-    def fwhm_arcmin(self) -> float:
-        return self.bands[0].fwhm_arcmin
-
-    def resolved(self, area_ratio: float) -> Self:
-        """Explicit bands, with the same observing time spread over `area_ratio` times the area."""
-        bands = self.bands
-        if self.preset in _FARHANG_PRESETS:
-            fwhm, channels = _FARHANG_PRESETS[self.preset]
-            bands = [
-                Band(freq_ghz=freq, depth_t=_NK_TO_DEPTH * t, depth_p=_NK_TO_DEPTH * p, fwhm_arcmin=fwhm)
-                for freq, (t, p) in channels.items()
-            ]
-        elif self.preset:
-            fwhm, table = _PRESETS[self.preset]
-            bands = [
-                Band(
-                    freq_ghz=freq,
-                    depth_p=math.sqrt(2) * depth,
-                    fwhm_arcmin=fwhm,
-                    external=freq == _PLANCK_GHZ,
-                )
-                for freq, depth in table.items()
-            ]
-        scaled, shared = [], self.model_dump(include={"ell_knee", "alpha_knee"}, exclude_none=True)
-        for band in (band for band in bands if band.freq_ghz not in self.without_ghz):
-            scale = 1.0 if band.external else math.sqrt(area_ratio)
-            depths = {
-                "depth_p": scale * band.depth_p,
-                "depth_t": scale * (band.depth_t or band.depth_p / math.sqrt(2)),
-            }
-            knee = {key: value for key, value in shared.items() if key not in band.model_fields_set}
-            scaled.append(band.model_copy(update=depths | knee))
-        return type(self)(bands=scaled, depth_unit="uK_RJ" if self.preset in _PRESETS else self.depth_unit)
+@cache
+def _without_settings() -> Instrument:
+    return Instrument(bands=[Band(freq_ghz=1, depth_p=1)])

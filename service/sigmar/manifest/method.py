@@ -22,6 +22,9 @@ class Method(Section):
         """Fill in defaults that depend on the rest of the run, or raise a Problem with it."""
         return self
 
+    def inputs(self, run: "Settings") -> tuple[str, ...]:
+        return self.needs
+
     def params(self, run: "Settings") -> dict[str, Any]:
         """All that the job needs to know besides its inputs."""
         return self.model_dump()
@@ -34,11 +37,18 @@ class Method(Section):
 
 
 class Inference(Method):
-    weighs_hits: ClassVar[bool] = False
-
     ell_min: int = Field(ge=2, description="The lowest multipole used. Low values flatter a forecast.")
     ell_max: int | None = Field(None, ge=3, description="The highest; 300 or 2·nside by default.")
     fit_a_lens: bool = Field(True, description="If false, A_L is fixed at `sky.lensing_residual`.")
+
+    @property
+    def whole_sky(self) -> bool:
+        """Whether it needs data outside the footprint."""
+        return False
+
+    def taper(self) -> dict[str, Any]:
+        """How a method that needs `coupling` weights the footprint."""
+        raise NotImplementedError
 
     def band_limit(self, run: "Settings") -> int:
         """The highest multipole that the method looks at."""

@@ -112,8 +112,8 @@ def _reference_f_sky(base: Document, settings: Settings, area_swept: bool) -> fl
             "survey.hold",
             "the sweep changes the area, so say what stays fixed: `hold: time` (depth ∝ √area) or `hold: depth`",
         )
-    if hold is None or (hold == "time") == bool(settings.instrument.preset):
-        return None  # presets fix the time, and bands the depth
+    if hold is None or settings.instrument.fixes == {hold}:
+        return None
     try:
         return Survey.model_validate(base.data.get("survey")).footprint.sky_share
     except ValueError:

@@ -82,11 +82,11 @@ def validate(model: type[Model], document: Document, context: Any = None) -> Mod
     try:
         return model.model_validate(document.data, context=context)
     except ValidationError as error:
-        lines = dict.fromkeys(document.describe(*_explain(item)) for item in error.errors())
+        lines = dict.fromkeys(document.describe(*explain(item)) for item in error.errors())
         raise BadInput("\n".join(list(lines)[:_MAX_ERRORS])) from None
 
 
-def _explain(error: ErrorDetails) -> tuple[Path, str]:
+def explain(error: ErrorDetails) -> tuple[Path, str]:
     kind, context, given = error["type"], error.get("ctx", {}), error["input"]
     path = tuple(
         step for step in error["loc"] if not str(step).startswith("=")

@@ -56,6 +56,10 @@ class DelensingSurvey(Section):
 class Sky(Section):
     foregrounds: Models = Field(["builtin"], description="`builtin`, PySM presets such as [d1, s1], or [].")
     galaxy_seed: int = Field(0, ge=0, description="Picks the Galaxy, which all realizations share.")
+    complexity: Literal["low", "medium", "high"] = Field(
+        "medium",
+        description="Of `builtin`: constant indices; varying ones; or also curvature and decorrelation.",
+    )
     small_scales: bool = Field(False, description="Continue the templates past ℓ = 100 (Alonso Eqs. 2–3).")
     dust_components: int = Field(
         1, ge=1, le=2, description="2 gives the dust two temperatures (Alonso Eq. 5)."
@@ -77,6 +81,8 @@ class Sky(Section):
             raise Problem(
                 "delensing_survey", "applies only to `lensing_residual: auto`; set that, or remove it"
             )
+        if self.complexity != "medium" and "builtin" not in self.foregrounds:
+            raise Problem("complexity", "applies only to `foregrounds: builtin`; remove it")
         kinds = [presets().get(name, {}).get("class", name) for name in self.foregrounds]
         has_dust = any(kind in _SINGLE_DUST for kind in kinds)
         cure = "needs one-component dust among `foregrounds`; add `builtin` or d1"
@@ -91,4 +97,4 @@ class Sky(Section):
         return self
 
     def variations(self) -> dict[str, Any]:
-        return self.model_dump(include={"small_scales", "dust_components", "ame_polarization"})
+        return self.model_dump(include={"complexity", "small_scales", "dust_components", "ame_polarization"})

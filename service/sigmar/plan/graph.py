@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from sigmar.manifest.instrument import Band, Instrument
+from sigmar.manifest.band import ERRORS, Band
+from sigmar.manifest.instrument import Instrument, Spread
 from sigmar.manifest.method import Method
 from sigmar.manifest.ranking import sky_params
 from sigmar.manifest.resolve import Run
@@ -13,15 +14,34 @@ from sigmar.manifest.survey import Cleanest
 from sigmar_core.jobs.task import Cost, Job, Task
 
 _SPECTRA = Job("spectra", 1, "simulate", libraries=("camb",))
-_FOREGROUNDS = Job("foregrounds", 1, "simulate", lifetime="cache", libraries=("numpy", "ducc0", "pysm3"))
-_FOOTPRINT = Job("footprint", 2, "simulate", libraries=("numpy", "ducc0", "pysm3"))
+_FOREGROUNDS = Job("foregrounds", 2, "simulate", lifetime="cache", libraries=("numpy", "ducc0", "pysm3"))
+_FOOTPRINT = Job("footprint", 3, "simulate", libraries=("numpy", "ducc0", "pysm3"))
 _DELENSING = Job("delensing", 1, "simulate", place="inline")
-_CMB = Job("cmb", 1, "simulate", lifetime="transient", libraries=("numpy", "ducc0"))
-_OBSERVATION = Job("observation", 1, "simulate", lifetime="transient", libraries=("numpy", "ducc0"))
-_COUPLING = Job("coupling", 1, "infer", libraries=("ducc0",))
+_CMB = Job("cmb", 2, "simulate", lifetime="transient", libraries=("numpy", "ducc0"))
+_OBSERVATION = Job("observation", 2, "simulate", lifetime="transient", libraries=("numpy", "ducc0"))
+_INGEST = Job("ingest", 1, "simulate", lifetime="transient")
+_COMMON_BEAM = Job("common_beam", 1, "clean", lifetime="transient", libraries=("ducc0",))
+_COUPLING = Job("coupling", 2, "infer", libraries=("ducc0",))
 
 _ACTOR_MEMORY = 350e6
-_PER_REALIZATION = {"cmb", "observation", "cleaned", "fit"}
+_PER_REALIZATION = {"cmb", "observation", "common_beam", "cleaned", "fit"}
+
+
+def delensing_params(settings: Settings) -> dict[str, Any]:
+    """The instrument that `lensing_residual: auto` uses, and how its bands are cleaned."""
+    if survey := settings.sky.delensing_survey:
+        instrument = Instrument(bands=[Band(freq_ghz=150, **survey.model_dump())]).resolved(Spread())
+        return {"instrument": instrument.for_jobs(), "cleaning": {}}
+    # The fit of the indices adds no noise on the scales that matter, so all resolutions share this product.
+    cleaning = {
+        key: value for key, value in settings.cleaning.forecast(settings).items() if key != "patch_f_sky"
+    }
+    # Weighted by their hits, the pixels have this much more noise than at the peak.
+    first, second, *_ = settings.survey.footprint.hit_moments
+    return {
+        "instrument": settings.instrument.resolved(Spread(area_ratio=first / second)).for_jobs(),
+        "cleaning": cleaning,
+    }
 
 
 class Graph:
@@ -53,7 +73,7 @@ class Graph:
 
     def _method(self, method: Method, realization: int) -> Task:
         params, cost = method.params(self.settings), method.cost(self.settings)
-        return self._task(method.job, params, cost, method.needs, realization)
+        return self._task(method.job, params, cost, method.inputs(self.settings), realization)
 
     def _sky(self, models: list[str]) -> dict[str, Any]:
         templates = {model: self.run.templates[model] for model in models if model in self.run.templates}
@@ -76,17 +96,11 @@ class Graph:
         return self._spectra_to(max(3 * self.nside, 4000))
 
     def _delensing(self, _: int) -> Task:
-        settings, survey = self.settings, self.settings.sky.delensing_survey
+        settings = self.settings
         params: dict[str, Any] = {"lensing_residual": settings.sky.lensing_residual}
         if settings.sky.lensing_residual != "auto":
             return self._task(_DELENSING, params, Cost(1e-3, 100e6, 1e3))
-        instrument, indices = settings.instrument, settings.cleaning.forecast(settings)["indices"]
-        if survey:
-            instrument, indices = (
-                Instrument(bands=[Band(freq_ghz=150, **survey.model_dump())]).resolved(1),
-                None,
-            )
-        params |= {"instrument": instrument.for_jobs(), "indices": indices}
+        params |= delensing_params(settings)
         return self._task(_DELENSING, params, Cost(0.01, 150e6, 3e3), ("deep_spectra",))
 
     def _cmb(self, realization: int) -> Task:
@@ -98,14 +112,14 @@ class Graph:
             "lensing": settings.sky.lensing,
             "nside": self.nside,
             "stokes": settings.cleaning.stokes,
-            "fwhm_arcmin": settings.instrument.fwhm_arcmin,
+            "fwhm_arcmin": (beams := settings.instrument.beams),
         }
         remapped = remap * max(1, self.nside / 768) ** 2
         seconds, memory = (
-            self._transform_seconds() + 3 * remapped,
+            len(beams) * self._transform_seconds() + 5 * remapped,
             60 * settings.map_values + 700e6 * remapped,
         )
-        cost = Cost(seconds, _ACTOR_MEMORY + memory, 4 * settings.map_values)
+        cost = Cost(seconds, _ACTOR_MEMORY + memory, 4 * len(beams) * settings.map_values)
         return self._task(
             _CMB, params, cost, ("deep_spectra" if remap else "spectra", "delensing"), realization
         )
@@ -119,34 +133,60 @@ class Graph:
             "variations": settings.sky.variations(),
             "nside": self.nside,
             "stokes": settings.cleaning.stokes,
-            "freq_ghz": [band.freq_ghz for band in bands],
-            "fwhm_arcmin": settings.instrument.fwhm_arcmin,
+            "bands": [
+                band.model_dump(include={"freq_ghz", "fwhm_arcmin", "bandwidth", "lines", *ERRORS})
+                for band in bands
+            ],
         }
-        seconds = 1 + 3 * bool(self.run.templates) + (8 + 5 * len(bands)) * self._transform_seconds()
-        cost = Cost(seconds, _ACTOR_MEMORY + 120 * settings.map_values, 4 * len(bands) * settings.map_values)
+        seconds = 1 + 3 * bool(self.run.templates) + (8 + 6 * len(bands)) * self._transform_seconds()
+        cost = Cost(seconds, _ACTOR_MEMORY + 120 * settings.map_values, 12 * len(bands) * settings.map_values)
         return self._task(_FOREGROUNDS, params, cost)
 
     def _footprint(self, _: int) -> Task:
-        footprint, npix = self.settings.survey.footprint, 12 * self.nside**2
+        settings, footprint, npix = self.settings, self.settings.survey.footprint, 12 * self.nside**2
         params = footprint.model_dump(exclude={"area_deg2", "foregrounds"})
-        params |= {"f_sky": footprint.sky_share, "nside": self.nside}
+        params |= {
+            "f_sky": footprint.sky_share,
+            "nside": self.nside,
+            "data_frame": settings.data.frame or "galactic",
+        }
         if isinstance(footprint, Cleanest):
             params["sky"] = self._sky(footprint.foregrounds or [])
         if (cut := footprint.galactic_cut) and cut.keep:
-            params["galactic_cut"]["sky"] = sky_params(cut.foregrounds, self.settings.sky.galaxy_seed)
-        return self._task(_FOOTPRINT, params, Cost(1 + 1e-6 * npix, _ACTOR_MEMORY + 200 * npix, npix))
+            params["galactic_cut"]["sky"] = sky_params(cut.foregrounds, settings.sky.galaxy_seed)
+        files = [reference for band in settings.data.maps or () for reference in band.files]
+        whole_sky = (settings.inference.whole_sky or bool(files)) and not footprint.uneven
+        params |= {
+            "whole_sky": whole_sky,
+            "maps": files,
+            "stokes": settings.cleaning.stokes if files else None,
+            "band_hits": settings.band_hits,
+            "band_shares": [
+                (band.depth_p or 1) ** -2 for band in settings.instrument.bands if settings.band_hits
+            ],
+            # Less than 3e-4 of a Gaussian kernel lies beyond this.
+            "margin_arcmin": 0
+            if whole_sky and not files
+            else 1.5 * settings.cleaning.smoothing_arcmin(settings),
+        }
+        seconds = 1 + (1e-6 + 1e-7 * len(files)) * npix
+        disk = (11 + 4 * len(settings.band_hits)) * npix
+        return self._task(_FOOTPRINT, params, Cost(seconds, _ACTOR_MEMORY + 200 * npix, disk))
 
     def _coupling(self, _: int) -> Task:
-        lmax = self.settings.inference.band_limit(self.settings)
+        inference = self.settings.inference
+        lmax, pure = inference.band_limit(self.settings), not inference.whole_sky
+        seconds = (1 + 6 * pure) * (5 * self._transform_seconds() + 5e-9 * lmax**3)
         cost = Cost(
-            5 * self._transform_seconds() + 5e-9 * lmax**3,
-            _ACTOR_MEMORY + 600 * self.nside**2,
-            40 * lmax**2 + 60 * self.nside**2,
+            seconds,
+            _ACTOR_MEMORY + (600 + 2000 * pure) * self.nside**2,
+            (1 + pure) * 40 * lmax**2 + (60 + 240 * pure) * self.nside**2,
         )
-        return self._task(_COUPLING, {"lmax": lmax}, cost, ("footprint",))
+        job = replace(_COUPLING, libraries=("ducc0", "pymaster")) if pure else _COUPLING
+        return self._task(job, {"lmax": lmax, **inference.taper()}, cost, ("footprint",))
 
     def _observation(self, realization: int) -> Task:
-        settings = self.settings
+        settings, footprint = self.settings, self.settings.survey.footprint
         params = {
             "seed": settings.seed,
             "realization": realization,
@@ -157,8 +197,37 @@ class Graph:
         transforms = settings.survey.splits * sum(band.ell_knee > 0 for band in settings.instrument.bands)
         seconds = transforms * self._transform_seconds() + 1e-8 * settings.observed_values
         cost = Cost(seconds, _ACTOR_MEMORY + 60 * settings.map_values, 4 * settings.observed_values)
-        hits = ("footprint",) * settings.survey.footprint.uneven
+        if settings.data.source == "files":
+            return self._task(_INGEST, params | settings.data.for_jobs(), cost, ("footprint", "delensing"))
+        # A sky that is observed everywhere alike serves every footprint.
+        everywhere = settings.inference.whole_sky or (footprint.sky_share == 1 and not footprint.uneven)
+        hits = () if everywhere and not settings.band_hits else ("footprint",)
         return self._task(_OBSERVATION, params, cost, ("cmb", "foregrounds", *hits), realization)
+
+    def _smoothed(
+        self, job: Job, params: dict[str, Any], maps: int, needs: tuple[str, ...], realization: int
+    ) -> Task:
+        values, count = self.settings.map_values, maps * len(self.settings.instrument.bands)
+        cost = Cost(
+            count * (self._transform_seconds() / 2 + 1e-8 * values),
+            _ACTOR_MEMORY + 40 * values,
+            4 * count * values,
+        )
+        return self._task(job, params, cost, needs, realization)
+
+    def _common_beam(self, realization: int) -> Task | None:
+        settings = self.settings
+        if not settings.cleaning.smoothing_arcmin(settings):
+            return None
+        params = {"fit_nside": settings.cleaning.fit_nside(settings)}
+        return self._smoothed(
+            _COMMON_BEAM, params, settings.survey.splits, ("observation", "footprint"), realization
+        )
+
+    def _common_foregrounds(self, _: int) -> Task | None:
+        if not (self.settings.cleaning.smoothing_arcmin(self.settings) and self.settings.sky.foregrounds):
+            return None
+        return self._smoothed(replace(_COMMON_BEAM, lifetime="cache"), {}, 2, ("foregrounds",), 0)
 
     def _cleaned(self, realization: int) -> Task:
         return self._method(self.settings.cleaning, realization)

@@ -9,26 +9,31 @@ from sigmar.report.finished import FinishedRun
 
 
 def plots(run: FinishedRun) -> Iterator[Plot]:
-    first, row = run.fits[0], run.row
-    if "bandpowers" not in first.layouts:
+    fits, row = run.bandpower_fits, run.row
+    if not fits:
         return
+    first = fits[0]
     edges = np.array(first.layouts["bandpowers"].attrs["edges"])
     ell = (edges[:-1] + edges[1:] - 1) / 2
     scale = 1e3 * ell * (ell + 1) / (2 * np.pi)
-    measured, residual, noise = (
-        scale * np.mean([fit.read(name) for fit in run.fits], axis=0)
-        for name in ("bandpowers", "foreground_residual", "noise")
+    measured, residual, noise, best = (
+        scale * np.mean([fit.read(name) for fit in fits], axis=0)
+        for name in ("bandpowers", "foreground_residual", "noise", "best_fit")
     )
-    errors = scale * np.sqrt(np.diag(first.read("covariance")) / len(run.fits))
+    errors = scale * np.sqrt(np.diag(first.read("covariance")) / len(fits))
     tensor, lensing = scale * first.read("tensor"), scale * first.read("lensing")
-    truth = row["r_true"] * tensor + first.facts["lensing_residual"] * lensing
+    truth = run.r * tensor + first.facts["lensing_residual"] * lensing
 
     figure, (left, right) = panels(2)
     left.errorbar(ell, measured, errors, fmt="o", color="black", markersize=3, label="measured")
-    left.plot(ell, row["r_hat"] * tensor + row["a_lens"] * lensing, label="best fit")
+    left.plot(ell, best, label="best fit")
     left.plot(ell, truth, "--", label="input CMB")
     left.plot(ell, noise, ":", color="grey", label="noise")
-    left.set_ylim(top=1.5 * np.max(measured + errors))
+    useful = errors < 10 * np.median(errors[: len(errors) // 2 + 1])  # a wide beam leaves the rest all noise
+    left.set_ylim(
+        min(0, 1.2 * np.min((measured - errors)[useful])), 1.5 * np.max((measured + errors)[useful])
+    )
+    right.set_ylim(np.array([-1.3, 1.3]) * np.max((np.abs(measured - truth) + errors)[useful]))
     right.errorbar(
         ell, measured - truth, errors, fmt="o", color="black", markersize=3, label="measured − input"
     )
@@ -38,5 +43,5 @@ def plots(run: FinishedRun) -> Iterator[Plot]:
     for axes in (left, right):
         axes.set(xlabel="ℓ", ylabel="BB: ℓ(ℓ+1)C$_ℓ$/2π [10$^{-3}$ µK²]")
         axes.legend(fontsize=8)
-    averaged = f", averaged over {len(run.fits)} realizations" * (len(run.fits) > 1)
+    averaged = f", averaged over {len(fits)} realizations" * (len(fits) > 1)
     yield finish(figure, "Bandpowers", f"Cross-spectra of the splits{averaged}.")

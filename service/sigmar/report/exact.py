@@ -52,7 +52,7 @@ def _posteriors(runs: Runs) -> Plot:
             density = np.exp(CubicSpline(grid, curve)(r) - curve[grid >= 0].max())
             axes.plot(r, density / density.max(), alpha=0.25 if order else 1, **_style(number))
             reach = max(reach, r[density > 1e-3].max(initial=0))
-    for true in {run.row["r_true"] for _, run in runs}:
+    for true in {run.r for _, run in runs}:
         axes.axvline(true, color="black", linestyle=":")
     if max(widths) > 10 * min(widths):
         axes.set_xscale("symlog", linthresh=min(widths))
@@ -218,8 +218,8 @@ def comparisons(catalog: Catalog, rows: Sequence[Row]) -> Iterator[Plot]:
         yield from _errors(tabulated, key)
     runs = [FinishedRun(catalog, row) for row in rows] if len(rows) <= _MOST_COMPARED else []
     for name, draw in _FIGURES.items():
-        for true in sorted({run.row["r_true"] for run in runs}):
-            alike = [run for run in runs if run.row["r_true"] == true and name in run.fits[0].layouts]
+        for true in sorted({run.r for run in runs}):
+            alike = [run for run in runs if run.r == true and name in run.fits[0].layouts]
             if len(alike) > 1:
                 keys = swept_keys([run.row for run in alike])
                 yield draw([(_label(run.row, keys), run) for run in alike])

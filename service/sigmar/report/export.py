@@ -9,12 +9,14 @@ import numpy as np
 
 from sigmar.catalog.index import Catalog
 from sigmar.catalog.provenance import provenance
-from sigmar.catalog.summary import realization_facts
+from sigmar.report.chains import write_chain
 from sigmar.report.destination import export_folder
 from sigmar.report.finished import FinishedRun
 from sigmar.stores import Location
 from sigmar_core.arrays import Array
 from sigmar_core.products.arrays import Product
+
+UNSEEN = -1.6375e30
 
 
 def open_product(run: str, role: str = "cleaned", *, realization: int = 0, store: Location = None) -> Any:
@@ -40,10 +42,21 @@ def export(
     products = [finished.require(role, realization) for role in roles]
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "run.json").write_text(json.dumps(provenance(catalog, finished.row), indent=2))
-    _write_tables(finished, finished.require("fit", realization), folder)
+    fit = finished.require("fit", realization)
+    _write_tables(finished, fit, folder)
+    write_chain(fit, realization - finished.result["fits"].index(fit.key), folder)
+    observed = products[0].optional("observed") if products else None
     for product in products:
         for name, columns, attrs in _maps(product):
-            cards = [("RUN_ID", finished.row["run_id"]), ("REALIZ", realization)]
+            cards = [("RUN_ID", finished.row["run_id"]), ("REALIZ", realization), ("BAD_DATA", UNSEEN)]
+            if (
+                observed is not None
+                and len(observed) == len(next(iter(columns.values())))
+                and "stokes" in attrs
+            ):
+                columns = {
+                    key: np.where(observed, values, np.float32(UNSEEN)) for key, values in columns.items()
+                }
             _write_fits(folder / f"{name}.fits", columns, attrs, cards)
     return sorted(folder.iterdir())
 
@@ -52,8 +65,8 @@ def _write_tables(run: FinishedRun, fit: Product, folder: Path) -> None:
     from astropy.table import Table
 
     numbers = [
-        {key: value for key, value in (each | each["details"]).items() if type(value) in (int, float)}
-        for each in realization_facts([fit.marker for fit in run.fits])
+        {key: value for key, value in each.items() if type(value) in (int, float)}
+        for each in run.realizations
     ]
     Table([{"realization": n, **row} for n, row in enumerate(numbers)]).write(folder / "realizations.csv")
     binned = [name for name, layout in fit.layouts.items() if list(layout.dims) == ["bin"]]
@@ -103,7 +116,12 @@ def _write_fits(
 ) -> None:
     import healpy as hp
 
-    for card, key in (("POLCCONV", "polarization"), ("FWHM", "fwhm_arcmin"), ("FREQ", "freq_ghz")):
+    for card, key in (
+        ("POLCCONV", "polarization"),
+        ("FWHM", "fwhm_arcmin"),
+        ("FREQ", "freq_ghz"),
+        ("WEIGHTED", "weighted"),
+    ):
         if key in attrs:
             cards = [*cards, (card, attrs[key])]
     maps = list(columns.values())
@@ -111,7 +129,7 @@ def _write_fits(
         path,
         maps,
         nest=True,
-        coord="G",
+        coord={"galactic": "G", "equatorial": "C", "ecliptic": "E"}[attrs["frame"]],
         dtype=[values.dtype for values in maps],
         column_names=list(columns),
         column_units=attrs.get("units"),

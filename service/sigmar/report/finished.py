@@ -1,8 +1,10 @@
 """A finished run with its stored products, as reports and exports read it."""
 
 from functools import cached_property
+from typing import Any
 
 from sigmar.catalog.index import Catalog, Row
+from sigmar.catalog.summary import realization_facts
 from sigmar.errors import BadInput, suggestion
 from sigmar_core.products import markers
 from sigmar_core.products.arrays import Product
@@ -13,11 +15,28 @@ class FinishedRun:
         self.row, self.store, self.result = row, catalog.store, catalog.result(row)
         self.manifest = self.result["manifest"]
 
+    @property
+    def r(self) -> float:
+        """The true r of simulated skies, and the fiducial one of a user's maps."""
+        return float(self.manifest["cosmology"]["r"])
+
+    @cached_property
+    def realizations(self) -> list[dict[str, Any]]:
+        """The numbers of each, with its details."""
+        return [each | each["details"] for each in realization_facts([fit.marker for fit in self.fits])]
+
     @cached_property
     def fits(self) -> list[Product]:
         """One for each realization."""
         products = {key: Product(self.store, key) for key in set(self.result["fits"])}
         return [products[key] for key in self.result["fits"]]
+
+    @cached_property
+    def bandpower_fits(self) -> list[Product]:
+        """The fits themselves, or those that an exact likelihood was combined with."""
+        if "bandpowers" in self.fits[0].marker["inputs"]:
+            return [Product(self.store, fit.marker["inputs"]["bandpowers"]) for fit in self.fits]
+        return self.fits if "bandpowers" in self.fits[0].layouts else []
 
     def product(self, role: str, realization: int = 0) -> Product | None:
         """None if the run has no such product, or did not keep it."""

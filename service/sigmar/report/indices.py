@@ -9,8 +9,6 @@ from sigmar.report.finished import FinishedRun
 from sigmar.report.wording import INDEX_LABELS
 from sigmar_core.arrays import Array
 
-_BETAS = ("beta_s", "beta_d")
-
 
 def _by_superpixel(values: Array, superpixels: int) -> Array:
     """The mean of a NESTED map in each superpixel."""
@@ -19,11 +17,10 @@ def _by_superpixel(values: Array, superpixels: int) -> Array:
 
 def plots(run: FinishedRun) -> Iterator[Plot]:
     cleaned, foregrounds = run.product("cleaned"), run.product("foregrounds")
-    if (
-        not cleaned
-        or not run.manifest["cleaning"].get("fit_indices")
-        or not run.manifest["cleaning"]["nside_beta"]
-    ):
+    if not cleaned or "index_mean" not in cleaned.layouts:
+        return
+    names = cleaned.layouts["index_mean"].attrs["indices"]
+    if len(names) < 2:
         return
     mean, cov = (cleaned.read(name)[0, -1] for name in ("index_mean", "index_cov"))
     count = mean.shape[-1]
@@ -38,18 +35,22 @@ def plots(run: FinishedRun) -> Iterator[Plot]:
         "faintest": chosen[brightness[chosen].argmin()],
     }
 
-    figure, row = panels(2, height=3.2)
+    if count == 1:
+        shown = {"only": 0}
+    figure, row = panels(len(shown), height=3.2)
     circle = np.array([function(np.linspace(0, 2 * np.pi, 100)) for function in (np.cos, np.sin)])
     for axes, (label, pixel) in zip(row, shown.items(), strict=True):
         axes.plot(*mean[:2, pixel], "o", color="C3", label="posterior mean")
         for sigmas, style in enumerate(("-", "--", "-."), start=1):
             ellipse = mean[:2, pixel, None] + sigmas * np.linalg.cholesky(cov[:2, :2, pixel]) @ circle
             axes.plot(*ellipse, style, color="C0")
-        if foregrounds and set(_BETAS) <= set(foregrounds.layouts):
-            truth = (_by_superpixel(foregrounds.read(name), count)[pixel] for name in _BETAS)
+        if count > 1 and foregrounds and set(names[:2]) <= set(foregrounds.layouts):
+            truth = (_by_superpixel(foregrounds.read(name), count)[pixel] for name in names[:2])
             axes.plot(*truth, "+", color="black", markersize=14, label="true mean")
         axes.set(
-            xlabel=INDEX_LABELS[0], ylabel=INDEX_LABELS[1], title=f"The {label} superpixel of the footprint"
+            xlabel=INDEX_LABELS[names[0]],
+            ylabel=INDEX_LABELS[names[1]],
+            title=f"The {label} superpixel of the footprint",
         )
         axes.legend(fontsize=8)
     yield finish(
@@ -59,7 +60,7 @@ def plots(run: FinishedRun) -> Iterator[Plot]:
     )
 
     if "chains" in cleaned.layouts:
-        pixel = shown["brightest"]
+        pixel = next(iter(shown.values()))
         chains, samples, r_hat = (
             cleaned.read(name)[0, -1, ..., pixel] for name in ("chains", "effective_samples", "r_hat")
         )
@@ -70,7 +71,7 @@ def plots(run: FinishedRun) -> Iterator[Plot]:
                 chains[..., index].T,
                 linewidth=0.7,
             )
-            axes.set(xlabel="step", ylabel=INDEX_LABELS[index])
+            axes.set(xlabel="step", ylabel=INDEX_LABELS[names[index]])
             axes.set_title(f"{samples[index]:,.0f} effective samples, R̂ = {r_hat[index]:.3f}", fontsize=10)
         kind = run.manifest["cleaning"]["integrator"].capitalize()
         caption = f"{kind} chains of the brightest superpixel, thinned."

@@ -9,6 +9,7 @@ import yaml
 from sigmar.catalog.index import Catalog
 from sigmar.report import (
     bandpowers,
+    budget,
     ensembles,
     exact,
     forecast,
@@ -24,7 +25,7 @@ from sigmar.stores import Location
 
 _DETAILED_RUNS = 4
 # Each draws what it finds in the run's products.
-_RUN_FIGURES = (maps, indices, bandpowers, forecast, posterior, exact, ensembles, nulls)
+_RUN_FIGURES = (maps, indices, bandpowers, forecast, posterior, exact, budget, ensembles, nulls)
 
 
 def _details(run: FinishedRun) -> dict[str, Any]:

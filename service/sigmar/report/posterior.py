@@ -16,12 +16,15 @@ def plots(run: FinishedRun) -> Iterator[Plot]:
         return
     figure, (axes,) = panels(1, height=3)
     for number, fit in enumerate(run.fits[:_MOST_CURVES]):
-        pulls = np.linspace(-4, 4, 200)
-        r, density = fit.facts["r_hat"] + fit.facts["sigma_r"] * pulls, np.exp(-(pulls**2) / 2)
-        axes.plot(r, density, color="C0", alpha=0.25 if number else 1)
-    axes.axvline(row["r_true"], color="black", linestyle="--", label="true r")
+        grid, log_like = fit.read("r"), fit.read("log_like_r")[0]
+        axes.plot(
+            grid[log_like > -8], np.exp(log_like[log_like > -8]), color="C0", alpha=0.25 if number else 1
+        )
+    axes.axvline(
+        run.r, color="black", linestyle="--", label="fiducial r" if row["r_true"] is None else "true r"
+    )
     if row["bias_foreground"]:
-        axes.axvline(row["r_true"] + row["bias_foreground"], color="C3", label="true r + foreground bias")
+        axes.axvline(run.r + row["bias_foreground"], color="C3", label="true r + foreground bias")
     axes.set(xlabel="r", ylabel="relative probability", ylim=(0, 1.05))
     axes.ticklabel_format(axis="x", scilimits=(-2, 2), useMathText=True)
     axes.legend(fontsize=8)

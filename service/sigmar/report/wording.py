@@ -10,9 +10,7 @@ Row = dict[str, Any]
 IDEALIZATIONS = {
     "scalar_b": "scalar_b rotates Q/U to B on the full sky, so it pays nothing for E/B mixing on a cut sky",
     "full_depth_splits": "each split has the full depth, which takes more observing time than the survey has",
-    "builtin_sky": "the builtin Galaxy is synthetic, and has the SEDs that Bayesian cleaning assumes",
-    "gaussian_errors": "σ(r) treats the errors of the index fits as Gaussian noise, and r̂ can scatter "
-    "a third more; `r_scatter` of 100 or more realizations measures it",
+    "builtin_sky": "the builtin Galaxy is synthetic, and unless complex has the SEDs that cleaning assumes",
     "mode_counting": "a Fisher forecast pays nothing for the mask or for splits, and cannot see a bias",
     "fixed_lensing": "the lensing power is taken as known",
     "ell_space": "counting modes pays nothing for E/B mixing on a cut sky",
@@ -22,7 +20,15 @@ IDEALIZATIONS = {
     "no_foregrounds": "the sky has no foregrounds",
     "coarse_templates": "the foreground templates have no power on the smallest scales that the fit uses",
 }
-INDEX_LABELS = ("β$_s$", "β$_d$", "T$_d$ [K]")
+INDEX_LABELS = {
+    "beta_s": "β$_s$",
+    "beta_d": "β$_d$",
+    "temp_d": "T$_d$ [K]",
+    "curvature_s": "curvature",
+    "peak_ame_ghz": "AME peak [GHz]",
+    "beta_d2": "second β$_d$",
+    "temp_d2": "second T$_d$ [K]",
+}
 
 
 def file_name(name: str) -> str:
@@ -48,7 +54,8 @@ def setting(value: Any) -> str:
 
 
 def _with_error(row: Row, key: str) -> str:
-    return f"{row[key]:+.1e} ± {row[f'{key}_err']:.1e}"
+    error = row[f"{key}_err"]
+    return f"{row[key]:+.1e}" + ("" if error is None else f" ± {error:.1e}")
 
 
 def result_table(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
@@ -87,7 +94,12 @@ def caveats(rows: Sequence[Row]) -> list[str]:
 
 def findings(row: Row) -> list[str]:
     """The result of one run in sentences."""
-    found = [f"σ(r) = {row['sigma_r']:.2e} for a true r of {row['r_true']:g}."]
+    if row["r_true"] is None:
+        found = [f"r = {row['r_hat']:.2e} ± {row['sigma_r']:.2e}."]
+    else:
+        found = [f"σ(r) = {row['sigma_r']:.2e} for a true r of {row['r_true']:g}."]
+    if (shift := row["details"].get("bias_calibration")) is not None:
+        found.append(f"Gain and angle errors, acting on the CMB, shift r by {shift:+.1e}.")
     if row["bias_foreground"] is not None:
         found.append(
             f"Foregrounds alone, passed through the cleaning, shift r by {_with_error(row, 'bias_foreground')}."

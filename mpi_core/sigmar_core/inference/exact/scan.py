@@ -101,7 +101,8 @@ class Scan:
     ) -> Surface:
         """The likelihood of each map, or with none that of the ensemble average.
 
-        With a `foreground` map and r alone, a last curve is that of the ensemble plus this map. The ranks
+        With `foreground` maps, one for each split, and r alone, a last curve is that of the ensemble plus
+        what these maps share. The ranks
         of `world` share out the points, or with `distribute` each factorization.
         """
         world = world or Alone()
@@ -169,11 +170,14 @@ def on_grid(
         bare = Likelihood(model, team=team)
         return fit(lambda cl: np.array([-bare.terms(cl)[0] / 2]), [averaged])
 
-    likelihood = Likelihood(model, np.concatenate([maps, [foreground]]), team=team)
+    # What differs between the splits' residuals is noise, which the covariance already holds.
+    splits, common = len(foreground), foreground.mean(axis=0)
+    likelihood = Likelihood(model, np.concatenate([maps, [common], foreground - common]), team=team)
 
     def curves(cl: Array) -> Array:
         log_det, chi2 = likelihood.terms(cl)
-        return -np.array([*(log_det + chi2[:-1]), chi2[-1], log_det]) / 2
+        shared = chi2[-splits - 1] - chi2[-splits:].sum() / max(splits * (splits - 1), 1)
+        return -np.array([*(log_det + chi2[: -splits - 1]), shared, log_det]) / 2
 
     found = fit(curves, [np.hstack([heights[0], averaged])])
     plain, average = np.hsplit(found.values, 2)

@@ -54,6 +54,7 @@ class Theory:
     ell_min: int = 2
     foregrounds: Any = 0.0  # (4, lmax + 1), which no parameter changes
     variations: Mapping[str, Variation] = field(default_factory=dict)
+    ell_stop: float = math.inf  # from here up they stay fiducial too, since another likelihood takes over
 
     def fiducial(self, name: str) -> float:
         if name in self.variations:
@@ -89,7 +90,8 @@ class Theory:
 
     def __call__(self, **values: float) -> Array:
         """C_ℓ (4, lmax + 1), with the parameters that are not given at their fiducial values."""
-        return np.where(np.arange(self.lmax + 1) < self.ell_min, self._at({}), self._at(values))
+        ell = np.arange(self.lmax + 1)
+        return np.where((ell < self.ell_min) | (ell >= self.ell_stop), self._at({}), self._at(values))
 
     def derivative(self, name: str) -> Array:
         middle = self.fiducial(name)

@@ -1,0 +1,171 @@
+"""The index posterior of any sky model and any pattern of noise, by adaptive importance sampling.
+
+The proposal is a Student's t about the peak, whose points come from a Sobol sequence. Temperatures are
+sampled as 1/T, in which their ridge with β is nearly straight.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+from sigmar_core.arrays import Array
+from sigmar_core.cleaning import projection
+from sigmar_core.cleaning.model import Packed, SkyModel
+from sigmar_core.cleaning.tangent import Tangent
+from sigmar_core.compiled import kernel
+
+_TAILS = 8  # the proposal's degrees of freedom
+_POINTS = (256, 512, 2048, 8192, 32768)  # in each round
+_ENOUGH = 300  # effective points
+_NEWTON_STEPS = 30
+
+
+@kernel
+def _log_likelihood(
+    model: Packed, points: Array, scatter: Array, inverse_sigma: Array, wanted: Array
+) -> Array:
+    """At points (superpixel, point, index), for the whitened scatter (superpixel, cell, band, band)."""
+    room, result = projection.new_room(model), np.full(wanted.shape, -np.inf)
+    for superpixel, point in np.argwhere(wanted):
+        projection.set_indices(model, room, points[superpixel, point])
+        total = 0.0
+        for cell in range(scatter.shape[1]):
+            if scatter[superpixel, cell, 0, 0]:
+                projection.factorize(room, inverse_sigma[superpixel, cell])
+                total += projection.chi2(room, scatter[superpixel, cell])
+        result[superpixel, point] = -total / 2
+    return result
+
+
+@kernel
+def _weight_moments(
+    model: Packed, points: Array, shares: Array, inverse_sigma: Array, components: Array
+) -> tuple[Array, Array]:
+    """The mean and covariance of the whitened weights, (superpixel, cell, component, band(, band))."""
+    room, (superpixels, cells, bands) = projection.new_room(model), inverse_sigma.shape
+    origin, mean = (
+        np.zeros((cells, len(components), bands)),
+        np.zeros((superpixels, cells, len(components), bands)),
+    )
+    cov, offset = np.zeros((superpixels, cells, len(components), bands, bands)), np.empty(bands)
+    for superpixel in range(superpixels):
+        first = True
+        for point in np.nonzero(shares[superpixel])[0]:
+            projection.set_indices(model, room, points[superpixel, point])
+            share = shares[superpixel, point]
+            for cell in range(cells):
+                projection.factorize(room, inverse_sigma[superpixel, cell])
+                projection.set_weights(room)
+                for c in range(len(components)):
+                    for a in range(bands):
+                        if first:  # subtracted so that small variances keep their digits
+                            origin[cell, c, a] = room.weights[components[c], a]
+                        offset[a] = room.weights[components[c], a] - origin[cell, c, a]
+                        mean[superpixel, cell, c, a] += share * offset[a]
+                        for b in range(a + 1):
+                            cov[superpixel, cell, c, a, b] += share * offset[a] * offset[b]
+            first = False
+        for cell, c in np.ndindex(cells, len(components)):
+            own, spread = mean[superpixel, cell, c], cov[superpixel, cell, c]
+            for a in range(bands):
+                for b in range(a + 1):
+                    spread[b, a] = spread[a, b] = spread[a, b] - own[a] * own[b]
+            for a in range(bands):
+                own[a] += origin[cell, c, a]
+    return mean, cov
+
+
+@cache
+def _standard_points(count: int, size: int) -> tuple[Array, Array]:
+    """Mirrored points of the proposal with unit scale, and ln of its density at them."""
+    from scipy.stats import qmc  # half a second that the paper's model need not spend
+
+    uniform = qmc.Sobol(size + 1, seed=0).random(count // 2)
+    half = special.ndtri(uniform[:, :-1]) / np.sqrt(special.chdtri(_TAILS, uniform[:, -1:]) / _TAILS)
+    points = np.concatenate([half, -half])
+    return points, -(_TAILS + size) / 2 * np.log1p(np.sum(points**2, axis=1) / _TAILS)
+
+
+class Integral:
+    """Of whitened `scatter` (superpixel, cell, band, band) with noise `sigma` (superpixel, cell, band)."""
+
+    def __init__(self, model: SkyModel, scatter: Array, sigma: Array) -> None:
+        self.model, self.scatter, self.sigma = model, scatter, sigma
+        self._inverted = np.array([name.startswith("temp") for name in model.free])
+
+    def _flip(self, values: Array) -> Array:
+        """Between indices and the sampled coordinates, either way."""
+        return np.divide(1, values, out=values.copy(), where=self._inverted)
+
+    def _log_posterior(self, which: Array, points: Array) -> Array:
+        priors = self.model.priors
+        inside = np.all((priors.lower <= points) & (points <= priors.upper), axis=-1)
+        likelihood = _log_likelihood(
+            self.model.packed, points, self.scatter[which], 1 / self.sigma[which], inside
+        )
+        return likelihood - np.sum(((points - priors.mean) / priors.sigma) ** 2, axis=-1) / 2
+
+    def _peak(self) -> tuple[Array, Array]:
+        """By Fisher scoring with a line search: the peak and the covariance there, in sampled coordinates."""
+        priors, (count, _, bands) = self.model.priors, self.sigma.shape
+        indices, covariance = np.tile(priors.mean, (count, 1)), np.empty((count, *[len(priors.mean)] * 2))
+        # Bounds narrow a wide prior.
+        which, precision = np.arange(count), priors.sigma**-2.0 + 12 / (priors.upper - priors.lower) ** 2
+        for _ in range(_NEWTON_STEPS):
+            here, scatter = indices[which], self.scatter[which].reshape(-1, bands, bands)
+            tangent = Tangent(self.model, here, self.sigma[which].reshape(-1, bands))
+            stretch = np.where(self._inverted, -(here**2), 1)
+            slope = stretch * (tangent.score(scatter) - (here - priors.mean) / priors.sigma**2)
+            curvature = (
+                (tangent.information(scatter) + np.diag(precision)) * stretch[:, None] * stretch[..., None]
+            )
+            covariance[which] = np.linalg.inv(curvature)
+            step = (covariance[which] @ slope[..., None]).mT * np.array([0, 0.03, 0.3, 1, 3])[:, None]
+            trials = np.clip(self._flip(self._flip(here)[:, None] + step), priors.lower, priors.upper)
+            heights = self._log_posterior(which, trials)
+            indices[which] = trials[np.arange(len(which)), heights.argmax(axis=1)]
+            if not len(which := which[heights.max(axis=1) > heights[:, 0] + 0.05]):
+                break
+        return self._flip(indices), covariance
+
+    def moments(self, components: Array) -> tuple[Array, ...]:
+        """The indices' mean and covariance, the whitened weights' mean and covariance, and convergence."""
+        centre, scale = self._peak()
+        count, size = centre.shape
+        found = [np.empty(centre.shape), np.empty(scale.shape)]
+        found += [
+            np.empty((*self.sigma.shape[:2], len(components), *self.scatter.shape[-n:])) for n in (1, 2)
+        ]
+        which, converged = np.arange(count), np.zeros(count, bool)
+        for number in _POINTS:
+            standard, log_density = _standard_points(number, size)
+            sampled = centre[which, None] + standard @ np.linalg.cholesky(scale[which]).mT
+            points = self._flip(sampled)
+            points[:, 0] = self._flip(centre[which])  # it is within the bounds, if no other is
+            log_ratio = self._log_posterior(which, points) - log_density
+            log_ratio += 2 * np.log(np.abs(points[..., self._inverted])).sum(axis=-1)
+            log_ratio[:, 0] -= 50
+            shares = special.softmax(log_ratio, axis=1)
+            effective = 1 / np.sum(shares**2, axis=1)
+            converged[which] = effective >= _ENOUGH
+            done = converged[which] | (number == _POINTS[-1])
+            kept = np.where(shares[done] > 1e-4 / number, shares[done], 0)
+            kept /= kept.sum(axis=1, keepdims=True)
+            inverse_sigma = 1 / self.sigma[which[done]]
+            weights = _weight_moments(self.model.packed, points[done], kept, inverse_sigma, components)
+            for target, values in zip(found, (*_moments(points[done], kept), *weights), strict=True):
+                target[which[done]] = values
+            # A few points say little about the shape, so the last proposal counts as several.
+            mean, cov = _moments(self._flip(points), shares)
+            trust = (effective / (effective + 2 * size))[:, None, None]
+            centre[which], scale[which] = mean, trust * cov + (1 - trust) * scale[which]
+            if not len(which := which[~done]):
+                break
+        return *found, converged
+
+
+def _moments(points: Array, shares: Array) -> tuple[Array, Array]:
+    mean = (shares[:, None] @ points)[:, 0]
+    offsets = points - mean[:, None]
+    return mean, (offsets * shares[..., None]).mT @ offsets

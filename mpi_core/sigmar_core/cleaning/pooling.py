@@ -1,0 +1,87 @@
+"""Superpixels that borrow strength from each other, through priors learned from the data alone.
+
+An index is a sum of Gaussian steps, one for each nested HEALPix pixel that holds the superpixel, from the whole
+sky down. The steps' variances, one for each level and index, maximize the evidence. So the fit is fine where
+foregrounds are bright, coarse where they are faint, and as fine for each index as its own variation asks.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sigmar_core.arrays import Array
+from sigmar_core.cleaning.model import Priors, SkyModel
+from sigmar_core.cleaning.tangent import Tangent, by_superpixel
+
+_LEARNING_STEPS = (4, 6, 4, 2)  # after each linearization
+
+
+@dataclass(frozen=True)
+class Pooled:
+    mean: Array  # (superpixel, index)
+    cov: Array  # (superpixel, index, index)
+    spread: Array  # (index,): the learned standard deviation over the sky
+
+
+def tree_posterior(
+    precision: Array, pull: Array, variances: Array, mean: Array
+) -> tuple[Array, Array, Array]:
+    """For ln L = pull·x − x·precision·x/2 in each superpixel, and step `variances` (level, index), root first.
+
+    Returns the superpixels' means and covariances, and the factors by which the evidence wants the variances
+    to change (MacKay 1992).
+    """
+    passed, identity = [], np.eye(pull.shape[1])
+    for variance in variances[::-1]:
+        gain = np.linalg.inv(identity + precision * variance)
+        precision, pull = gain @ precision, (gain @ pull[..., None])[..., 0]
+        passed.append((gain, precision, pull))
+        parents = max(len(pull) // 4, 1) if len(pull) > 12 else 1
+        precision, pull = by_superpixel(precision, parents), by_superpixel(pull, parents)
+    mean, cov, factors = mean[None], np.zeros((1, *identity.shape)), []
+    for variance, (gain, precision, pull) in zip(variances, passed[::-1], strict=True):
+        mean, cov = (np.repeat(each, len(pull) // len(each), axis=0) for each in (mean, cov))
+        surprise = pull - (precision @ mean[..., None])[..., 0]
+        expected = np.diagonal(precision - precision @ cov @ precision, axis1=1, axis2=2)
+        factors.append(np.sum(surprise**2, axis=0) / np.maximum(expected.sum(axis=0), 1e-300))
+        mean, cov = mean + variance * surprise, gain.mT * variance + gain.mT @ cov @ gain
+    return mean, cov, np.array(factors)
+
+
+def _messages(
+    model: SkyModel, indices: Array, scatter: Array, sigma: Array, samples: Array
+) -> tuple[Array, Array]:
+    """Each superpixel's likelihood as a Gaussian, from its score at `indices`.
+
+    The fitted amplitudes are partly noise. That part adds to the score's variance, but not to its response to
+    the indices, so the curvature alone would trust faint superpixels far too much.
+    """
+    tangent, count = Tangent(model, indices, sigma), len(indices)
+    variance = tangent.information(scatter)
+    noise = tangent.information(np.multiply.outer(samples, np.eye(scatter.shape[-1])))
+    regions = min(count, 768)
+    total, noisy = (by_superpixel(each.diagonal(axis1=1, axis2=2), regions) for each in (variance, noise))
+    signal_share = np.repeat(np.clip(1 - noisy / np.maximum(total, 1e-300), 0, 1), count // regions, axis=0)
+    # Where the indices vary within a superpixel, its misfit says how much less it can be trusted.
+    dof = by_superpixel(samples, count) * (scatter.shape[-1] - len(model.components))
+    chi2 = by_superpixel(np.sum(tangent.misfit * scatter, axis=(1, 2)), count)
+    trust = 1 / np.maximum(chi2 / np.maximum(dof, 1), 1)[:, None]
+    precision = variance * signal_share[:, None] * (signal_share * trust)[..., None]
+    return precision, signal_share * trust * tangent.score(scatter) + (precision @ indices[..., None])[..., 0]
+
+
+def fit(scatter: Array, model: SkyModel, sigma: Array, samples: Array, cells: int = 1) -> Pooled:
+    """For scatter matrices (cell, band, band) of the whole sky, with `samples` (cell,) values in each band."""
+    priors: Priors = model.priors
+    scatter, count = scatter / (sigma[..., None] * sigma[..., None, :]), len(scatter) // cells
+    levels = (count // 12).bit_length() // 2 + 2
+    widest = np.minimum(priors.sigma, (priors.upper - priors.lower) / 2) ** 2
+    variances = np.array([widest, *[widest / 100] * (levels - 1)])
+    mean = np.tile(priors.mean, (count, 1))
+    for steps in _LEARNING_STEPS:
+        precision, pull = _messages(model, mean, scatter, sigma, samples)
+        for _ in range(steps):
+            found, cov, factors = tree_posterior(precision, pull, variances, priors.mean)
+            variances[1:] = np.minimum(variances[1:] * factors[1:], widest)
+        mean = np.clip(found, priors.lower, priors.upper)
+    return Pooled(mean, cov, np.sqrt(variances[1:].sum(axis=0)))

@@ -1,0 +1,1 @@
+"""Readers of users' files. Their errors are BadData, and name the file."""

@@ -1,0 +1,104 @@
+"""One band of an instrument."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationInfo, model_validator
+
+from sigmar.manifest.files import InputFile
+from sigmar.manifest.reading import Frame, agreed, bandpass_lines, blamed_on, coverage, map_header
+from sigmar.manifest.section import Positive, Problem, Section
+
+_SECONDS_PER_YEAR = 365.25 * 86400
+_FULL_SKY_ARCMIN2 = 4 * math.pi * (10800 / math.pi) ** 2
+
+DepthUnit = Literal["uK_CMB", "uK_RJ"]
+Line = Annotated[list[Positive], Field(min_length=2, max_length=2)]
+ERRORS = ("gain_error", "freq_error", "angle_error_deg")
+
+
+class Band(Section):
+    freq_ghz: float = Field(ge=1, le=1000)
+    depth_p: Positive | None = Field(None, description="Noise in Q or U of the full data set, in µK·arcmin.")
+    depth_t: Positive | None = Field(None, description="Noise in T; depth_p/√2 by default.")
+    depth_unit: DepthUnit | None = Field(None, description="The instrument's by default.")
+    net_uk_sqrt_s: Positive | None = Field(
+        None, description="Of one detector, in µK_CMB·√s; in place of depths."
+    )
+    detector_years: Positive | None = Field(None, description="Detectors times years of data that is kept.")
+    fwhm_arcmin: float = Field(0.0, ge=0, le=1200, description="The Gaussian beam.")
+    ell_knee: float = Field(
+        0.0, ge=0, le=10_000, description="N_ℓ ∝ 1 + (ℓ/ell_knee)^alpha_knee; 0 is white."
+    )
+    alpha_knee: float = Field(-1.9, ge=-6, lt=0)
+    bandwidth: float | None = Field(None, ge=0, le=1, description="A top-hat's width over its frequency.")
+    bandpass: InputFile | None = Field(None, description="A table of frequencies and responses to radiance.")
+    lines: list[Line] | None = Field(
+        None, min_length=1, max_length=16, description="Worked out from `bandpass`."
+    )
+    hits: InputFile | None = Field(None, description="This band's own hit map, in place of the footprint's.")
+    hits_frame: Frame | None = Field(None, description="If not in the header.")
+    external: bool = Field(
+        False, description="Another survey's map, which follows neither the area nor the hits."
+    )
+    gain_error: float = Field(
+        0.0, ge=-0.5, le=0.5, description="Simulated only: the sky is scaled by 1 + this."
+    )
+    freq_error: float = Field(
+        0.0, ge=-0.2, le=0.2, description="Simulated only: the band moves by this share."
+    )
+    angle_error_deg: float = Field(0.0, ge=-90, le=90, description="Simulated only: Q is turned towards U.")
+
+    @model_validator(mode="after")
+    def _read(self, info: ValidationInfo) -> Self:
+        if (self.net_uk_sqrt_s is None) != (self.detector_years is None):
+            raise Problem("", "`net_uk_sqrt_s` and `detector_years` go together; give both")
+        if self.net_uk_sqrt_s and (self.depth_p or self.depth_t or self.depth_unit == "uK_RJ"):
+            raise Problem("", "has both a depth and a NET; keep one")
+        if self.bandwidth and (self.bandpass or self.lines):
+            raise Problem("bandwidth", "is for a top-hat, and the band has a `bandpass`; keep one")
+        band = self
+        if self.bandpass and info.context:
+            with blamed_on("bandpass"):
+                lines = bandpass_lines(info.context.found[self.bandpass], self.bandpass)
+            centre = sum(freq * share for freq, share in lines)
+            if not 0.8 < centre / self.freq_ghz < 1.25:
+                raise Problem(
+                    "bandpass",
+                    f"{self.bandpass.rpartition('/')[2]} is centred on {centre:.4g} GHz, and the band is at "
+                    f"{self.freq_ghz:g}; check the file, and that its first column is in GHz",
+                )
+            band = band.model_copy(update={"lines": lines, "bandpass": None})
+        if self.hits and info.context:
+            with blamed_on("hits"):
+                header = map_header(info.context.found[self.hits], self.hits)
+                coverage(info.context.found[self.hits], self.hits, "hits")
+            if not (frame := agreed("hits_frame", self.hits_frame, header.frame, header.name)):
+                raise Problem(
+                    "hits_frame", f"{header.name} has no COORDSYS; give galactic, equatorial or ecliptic"
+                )
+            band = band.model_copy(update={"hits_frame": frame})
+        return band
+
+    def changed(self, change: "Band") -> Self:
+        """With the keys that `change` gives, and without those that they stand in for."""
+        given = {key: getattr(change, key) for key in change.model_fields_set}
+        if given.keys() & {"depth_p", "net_uk_sqrt_s"}:
+            given = (
+                dict.fromkeys(("depth_p", "depth_t", "depth_unit", "net_uk_sqrt_s", "detector_years")) | given
+            )
+        if given.keys() & {"bandwidth", "lines"}:
+            given = {"bandwidth": None, "lines": None} | given
+        return self.model_copy(update=given)
+
+    def with_depths(self, time_share: float, area_ratio: float) -> Self:
+        """A NET is spread over `time_share` of the sky, and a depth over `area_ratio` times its own area."""
+        if self.net_uk_sqrt_s and self.detector_years:
+            area = _FULL_SKY_ARCMIN2 * (1 if self.external else time_share)
+            depth_t = self.net_uk_sqrt_s * math.sqrt(area / (self.detector_years * _SECONDS_PER_YEAR))
+            depths = {"depth_p": math.sqrt(2) * depth_t, "depth_t": depth_t, "depth_unit": "uK_CMB"}
+            return self.model_copy(update={**depths, "net_uk_sqrt_s": None, "detector_years": None})
+        assert self.depth_p
+        scale = 1.0 if self.external else math.sqrt(area_ratio)
+        depth_t = self.depth_t or self.depth_p / math.sqrt(2)
+        return self.model_copy(update={"depth_p": scale * self.depth_p, "depth_t": scale * depth_t})

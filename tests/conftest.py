@@ -1,4 +1,6 @@
 import os
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,13 @@ def data():
     if not folder or not Path(folder).is_dir():
         missing("set SIGMAR_TEST_DATA to the folder of reference data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def pymaster():
+    if not find_spec("pymaster"):
+        missing("pymaster is not installed; conda-forge has it as `namaster`")
+    return import_module("pymaster")
 
 
 def pytest_configure():

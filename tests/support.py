@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -80,6 +81,21 @@ def run_jobs(manifest, folder, overrides=(), world=None):
             execute(store, task, world if task.job.mpi else Solo())
         world.allgather(None)
     return [[Product(store, key) for key in run.fits] for run in plan.runs]
+
+
+def assert_calibrated(fits, r, ptes=(), less_foregrounds=False):
+    """Pulls have a mean of 0 and a scatter of 1, within 3.5 standard errors, and these PTEs are uniform."""
+    from scipy import stats
+
+    facts = [fit.facts | fit.facts["details"] for fit in fits]
+    pulls = [
+        (each["r_hat"] - r - (less_foregrounds and each["bias_foreground"])) / each["sigma_r"]
+        for each in facts
+    ]
+    assert abs(statistics.fmean(pulls)) < 3.5 / len(pulls) ** 0.5
+    assert abs(statistics.stdev(pulls) - 1) < 3.5 / (2 * len(pulls)) ** 0.5
+    for name in ptes:
+        assert stats.kstest([each[name] for each in facts], "uniform").pvalue > 1e-3, name
 
 
 def upstream(product, *roles):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sigmar_core.cleaning import nilc
 from sigmar_core.physics import harmonics
 from sigmar_core.physics.streams import stream
-from support import run_jobs, small_manifest, upstream
+from support import assert_calibrated, run_jobs, small_manifest, upstream
 
 
 @given(bandwidth=st.floats(1.1, 4), lmax=st.integers(10, 600))
@@ -67,8 +67,4 @@ def test_a_run_cleans_t_e_and_b(tmp_path):
 def test_r_is_recovered_over_many_skies(tmp_path):
     manifest = small_manifest(realizations=40, cosmology={"r": 0.05}, cleaning={"method": "nilc"})
     (fits,) = run_jobs(manifest, tmp_path, {"inference.fit_a_lens": False})
-    pulls = [
-        (fit.facts["r_hat"] - fit.facts["bias_foreground"] - 0.05) / fit.facts["sigma_r"] for fit in fits
-    ]
-    assert abs(np.mean(pulls)) < 3.5 / np.sqrt(40)
-    assert np.std(pulls) == pytest.approx(1, abs=3.5 / np.sqrt(80))
+    assert_calibrated(fits, 0.05, less_foregrounds=True)

@@ -10,7 +10,7 @@ from sigmar_core.physics import harmonics
 from sigmar_core.physics.spectra import BB
 from sigmar_core.sky import footprints
 from sigmar_core.sky.cmb import cmb_map
-from support import missing, run_jobs, small_manifest, upstream
+from support import assert_calibrated, run_jobs, small_manifest, upstream
 
 EDGES, LMAX = np.arange(2, 192, 16), 191
 
@@ -32,11 +32,7 @@ def test_matches_namaster_reference_data(data, namaster_maps):
     np.testing.assert_allclose(ours, theirs, rtol=1e-6)
 
 
-def test_matches_pymaster(namaster_maps):
-    try:
-        import pymaster
-    except ImportError:
-        missing("pymaster is not installed; conda-forge has it as `namaster`")
+def test_matches_pymaster(namaster_maps, pymaster):
     (sky, mask), edges = namaster_maps, np.append(EDGES, LMAX + 1)
     beam = hp.gauss_beam(np.radians(1), LMAX)
     field = pymaster.NmtField(mask, [sky], beam=beam, n_iter=0, n_iter_mask=0, lmax_mask=2 * LMAX)
@@ -62,13 +58,7 @@ def test_errors_are_calibrated_over_many_skies(tmp_path):
         cleaning={"method": "none"},
     )
     (fits,) = run_jobs(manifest, tmp_path, {"inference.fit_a_lens": False})
-    pulls = np.array([(fit.facts["r_hat"] - 0.003) / fit.facts["sigma_r"] for fit in fits])
-    assert abs(pulls.mean()) < 3.5 / np.sqrt(300)
-    assert abs(pulls.std() - 1) < 3.5 / np.sqrt(600)
-    for name in ("pte_bandpowers", "pte_eb", "pte_difference", "pte_regions"):
-        assert (
-            stats.kstest([(fit.facts | fit.facts["details"])[name] for fit in fits], "uniform").pvalue > 1e-3
-        ), name
+    assert_calibrated(fits, 0.003, ["pte_bandpowers", "pte_eb", "pte_difference", "pte_regions"])
 
 
 def test_the_foreground_bias_is_the_shift_that_foregrounds_cause(tmp_path):

@@ -39,7 +39,7 @@ def test_the_two_component_sed_is_that_of_d4(data):
 def test_two_component_dust_scales_like_d4(data, model):
     one, two, theirs = in_rj([model]), in_rj([model], dust_components=2), outputs(data, "d4")
     np.testing.assert_allclose(two[2], one[2], rtol=1e-5, atol=1e-9)
-    synchrotron = 0 if model == "d1" else builtin.galaxy(64, 0, True, False)[1].emission(100)[0]
+    synchrotron = 0 if model == "d1" else builtin.galaxy(64, 0, True, False, "medium")[1].emission(100)[0]
     ours = (two[1, 0] - synchrotron) / two[2, 0]
     np.testing.assert_allclose(np.median(ours), np.median(theirs[1, 0] / theirs[2, 0]), rtol=0.01)
     assert np.std(two[1, 0] / one[1, 0]) > 0.005

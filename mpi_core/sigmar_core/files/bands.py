@@ -18,17 +18,19 @@ _ANGLE |= {"deg": 60.0, "degree": 60.0, "degrees": 60.0, "rad": 10800 / np.pi}
 _FREQUENCY = {"": 1.0, "ghz": 1.0, "thz": 1e3, "mhz": 1e-3, "hz": 1e-9}
 _SHARE = {"": 1.0, "percent": 0.01}
 _DEPTH = {"": 1.0} | {
-    f"{prefix}k{scale}{angle}": size * arcmin
+    unit: size * arcmin
     for prefix, size in _PREFIX.items()
     for scale in ("", "cmb", "rj")
     for angle, arcmin in _ANGLE.items()
     if angle
+    for unit in (f"{prefix}k{scale}{angle}", f"{angle}{prefix}k{scale}")
 }
 _NET = {"": 1.0} | {
-    f"{prefix}k{scale}{root}": size
+    unit: size
     for prefix, size in _PREFIX.items()
     for scale in ("", "cmb")
     for root in ("sqrts", "rts", "s12", "s05")
+    for unit in (f"{prefix}k{scale}{root}", f"{root}{prefix}k{scale}")
 }
 # For each key of a band: how headings may start, and the units that may follow. Text has none.
 _COLUMNS: dict[str, tuple[str, dict[str, float] | None]] = {

@@ -78,7 +78,7 @@ def _described(name: str, text: str, kind: str) -> Table:
             f"{name} is not a whole {kind.upper()} table: {str(error).splitlines()[0]:.100}"
         ) from None
     last = len(text.rstrip().splitlines()) - len(table)
-    cells = zip(*(column.tolist() for column in table.itercols()), strict=True)
+    cells = zip(*(getattr(column, "value", column).tolist() for column in table.itercols()), strict=True)
     rows = [(last + n, ["" if cell is None else str(cell) for cell in row]) for n, row in enumerate(cells, 1)]
     return Table(name, [f"{column.name} {column.unit or ''}".strip() for column in table.itercols()], rows)
 
@@ -115,7 +115,7 @@ def read(path: Path, is_heading: Callable[[str], bool]) -> Table:
                     continue
                 rows = list(_body(lines, start + headed, separator))
                 if headed and rows and not any(_NUMBER.match(cell) for cell in rows[0][1]):
-                    if any(map(is_heading, rows[0][1])):
+                    if any(is_heading(cell) for cell in rows[0][1] if not squeezed(cell).endswith("hz") or len(cell) > 5):
                         continue  # this was a title
                     units = rows.pop(0)[1] + [""] * len(cells)
                     cells = [f"{cell} {unit}".strip() for cell, unit in zip(cells, units, strict=False)]

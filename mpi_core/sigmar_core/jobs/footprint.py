@@ -44,7 +44,8 @@ def _area(params: dict[str, Any]) -> Array:
 
 def _from_file(context: Context, path: str, frame: str | None, values: str) -> Array:
     nside, to_frame = context.params["nside"], context.params["data_frame"]
-    return hit_maps.regridded(healpix.hits(context.file(path), values)[0], nside, frame or to_frame, to_frame)
+    hits = hit_maps.regridded(healpix.hits(context.file(path), values)[0], nside, frame or to_frame, to_frame)
+    return np.ceil(hits) if values == "mask" else hits
 
 
 def _from_galactic(context: Context, mask: Array) -> Array:

@@ -2,6 +2,7 @@
 
 python benchmarks/exact.py           f_sky 0.07, beside PICSLike (`pip install picslike`)
 python benchmarks/exact.py large     the 25% cap of Farhang et al., and as many pixels with a Galactic cut
+python benchmarks/exact.py rate      the distributed Cholesky factorization beside threaded LAPACK's
 """
 
 import json
@@ -22,6 +23,7 @@ from sigmar.runner.launcher import mpi_program
 from sigmar_core.inference.exact.counting import ModeCounting
 from sigmar_core.inference.exact.interpolation import Axis
 from sigmar_core.inference.exact.model import Likelihood, Noise, PixelModel
+from sigmar_core.inference.exact.panels import Panels
 from sigmar_core.inference.exact.scan import on_grid
 from sigmar_core.inference.exact.theory import Theory
 from sigmar_core.jobs.footprint import polarized_foregrounds
@@ -34,6 +36,7 @@ from sigmar_core.sky.cmb import cmb_map
 NSIDE, LMAX, R_TRUE = 64, 256, 0.12
 DEPTHS = np.array([9.5, 13.4, 13.4])  # Spider-like on 7% of the sky, in µK·arcmin
 R_VALUES = np.linspace(0, 0.3, 100)
+RATE_ROWS = 18432  # half of the large problem's
 
 
 def problem(shape):
@@ -55,27 +58,13 @@ def problem(shape):
     return model, theory, (sky + sigma * np.random.default_rng(0).normal(size=sky.shape))[None]
 
 
-def on_ranks(shape):
-    from mpi4py import MPI
-
-    world, (model, theory, maps) = MPI.COMM_WORLD, problem(shape)
-
-    def timed(function):
-        world.Barrier()
-        return best_time(function, 1)
-
+def measure_likelihood(shape, world, timed):
+    model, theory, maps = problem(shape)
     few = Noise(model.noise.variance[:, :9])
     Likelihood(PixelModel(NSIDE, model.pixels[:9], "TQU", model.window, few, 0)).terms(theory())  # compiles
     found = {"rows": maps.size}
-    if shape == "large cut":
-        found["build"], matrix = timed(
-            lambda: model.covariance(model.blocks[0], model.table(theory()), world)
-        )
-        found["cholesky"], _ = timed(matrix.cholesky)
-        found["point"] = found["build"] + found["cholesky"]
-    else:
-        likelihood = Likelihood(model, maps, team=world)
-        found["point"], (found["log_like"],) = timed(lambda: likelihood(theory()))
+    likelihood = Likelihood(model, maps, team=world)
+    found["point"], (found["log_like"],) = timed(lambda: likelihood(theory()))
     if not shape.startswith("large"):
         noise = np.append((DEPTHS * ARCMIN) ** 2, 0)[:, None]
         counted = ModeCounting(model.window, noise, 0.07, 5, "TQU").line(
@@ -87,15 +76,40 @@ def on_ranks(shape):
         found["error"] = max(
             abs(curve.values[0, k] - likelihood(theory(r=R_VALUES[k]))[0]) for k in (3, 55, 95)
         )
+    return found
+
+
+def measure_cholesky(world, timed):
+    matrix = Panels(RATE_ROWS, world)
+    for left, panel in matrix.own.items():
+        panel[:] = 0.5
+        matrix.diagonal(left)[:] = 1
+    return {"seconds": timed(matrix.cholesky)[0]}
+
+
+def as_a_rank(shape):
+    from mpi4py import MPI
+
+    world = MPI.COMM_WORLD
+
+    def timed(function):
+        world.Barrier()
+        return best_time(function, 1)
+
+    found = measure_cholesky(world, timed) if shape == "cholesky" else measure_likelihood(shape, world, timed)
     found["memory_gb"] = world.allreduce(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
     if world.rank == 0:
         print(json.dumps(found))
 
 
-def ours(shape):
+def on_ranks(shape):
     settings = {"OMP_NUM_THREADS": "1", "UCX_TLS": "self,sm", "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
     command = [mpi_program("mpiexec.gforker"), "-n", str(CORES), sys.executable, "-m", "mpi4py", __file__]
-    found = json.loads(subprocess.check_output([*command, "ranks", shape], env=os.environ | settings))
+    return json.loads(subprocess.check_output([*command, "rank", shape], env=os.environ | settings))
+
+
+def ours(shape):
+    found = on_ranks(shape)
     print(
         f"sigmar, {shape}: {found['rows']} rows, {found['point']:.2f} s a point, {found['memory_gb']:.1f} GB"
     )
@@ -150,13 +164,18 @@ def beside_picslike():
 
 def large():
     ours("large cap")
-    cut = ours("large cut")
-    matrix = np.full((cut["rows"], cut["rows"]), 0.5, order="F")
+    ours("large cut")
+
+
+def rate():
+    distributed = on_ranks("cholesky")["seconds"]
+    matrix = np.full((RATE_ROWS, RATE_ROWS), 0.5, order="F")
     np.fill_diagonal(matrix, 1)
-    seconds, _ = best_time(lambda: lapack.dpotrf(matrix, lower=1, clean=0, overwrite_a=1), 1)
-    print(f"Cholesky: {cut['cholesky']:.0f} s on {CORES} ranks, {seconds:.0f} s in threaded LAPACK", end="")
-    print(f" ({seconds / cut['cholesky']:.0%} of its rate)")
+    threaded, _ = best_time(lambda: lapack.dpotrf(matrix, lower=1, clean=0, overwrite_a=1), 1)
+    print(f"Cholesky of {RATE_ROWS} rows: {distributed:.1f} s on {CORES} ranks, {threaded:.1f} s in LAPACK")
+    print(f"  {threaded / distributed:.0%} of threaded LAPACK's rate")
 
 
 if __name__ == "__main__":
-    {"peer": beside_picslike, "large": large, "ranks": on_ranks}[(sys.argv[1:] or ["peer"])[0]](*sys.argv[2:])
+    modes = {"peer": beside_picslike, "large": large, "rate": rate, "rank": as_a_rank}
+    modes[(sys.argv[1:] or ["peer"])[0]](*sys.argv[2:])

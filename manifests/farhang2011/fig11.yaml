@@ -32,11 +32,11 @@ sweep:
   - instrument: *three
     survey.nside: [64]
     survey.footprint.kind: [cap]
-    survey.footprint.f_sky: [0.03, 0.07, 0.15]
+    survey.footprint.f_sky: [0.03, 0.07]
   - instrument: [*spider]
     survey.nside: [64]
     survey.footprint.kind: [patches]
     survey.footprint.centres_deg: *four
-    survey.footprint.f_sky: [0.03, 0.07, 0.15]
-  # §4.8 compares a rectangle with a cap.
-  - {instrument: [*spider], survey.nside: [64], survey.footprint.kind: [rectangle, cap], survey.footprint.f_sky: [0.08]}
+    survey.footprint.f_sky: [0.03, 0.07]
+  # §4.8 compares a rectangle with a cap. It has no symmetry, so Nside 64 would take some minutes.
+  - {instrument: [*spider], survey.nside: [32], survey.footprint.kind: [rectangle, cap], survey.footprint.f_sky: [0.08]}

@@ -18,6 +18,7 @@ inference:
   method: exact
   ell_min: patch
   space: ell
+  grid: []
   clean_patches: {r: 0.1}
 sweep:
   inference.clean_patches.r: [0.01, 0.05, 0.1]

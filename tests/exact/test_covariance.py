@@ -33,7 +33,9 @@ def worst(ours, theirs):
 def test_the_covariance_equals_healpys_harmonics(name, blocks, stokes):
     model = toy_model(name, stokes, noise=1e-6)
     assert len(model.blocks) == blocks
-    assert worst(assembled(model, CL), brute_covariance(model, CL)) < 1e-10
+    error = worst(assembled(model, CL), brute_covariance(model, CL))
+    print(f"covariance off by {error:.1e}")
+    assert error < 1e-10
 
 
 def test_the_covariance_of_real_spectra_at_a_high_band_limit(spectra):
@@ -52,7 +54,9 @@ def test_the_covariance_of_real_spectra_at_a_high_band_limit(spectra):
         tt, ee, bb, te = cl[:, hp.Alm.getlm(lmax)[0]]
         theirs = hp.alm2map([tt * t + te * e, ee * e + te * t, bb * b], nside)[:, rings].ravel()
         column = letter * len(pixels) + place
-        assert np.max(np.abs(ours[column] - theirs) / np.sqrt(np.diag(ours) * ours[column, column])) < 1e-9
+        error = np.max(np.abs(ours[column] - theirs) / np.sqrt(np.diag(ours) * ours[column, column]))
+        print(f"column off by {error:.1e}")
+        assert error < 1e-9
 
 
 @settings(max_examples=10)
@@ -69,14 +73,15 @@ def test_any_pixels_with_every_kind_of_noise(seed, count):
 
 @pytest.mark.parametrize(("name", "ell_min"), [("cap", 0), ("cap", 5), ("scattered", 4), ("full", 3)])
 def test_the_likelihood_equals_numpys_on_the_kept_modes(name, ell_min):
-    model, other = toy_model(name, ell_min=ell_min), 1.1 * toy_spectra(20, r=0.1)
-    kept = kept_modes(large_scale_modes(8, model.pixels, "TQU", ell_min))
+    nside = 4 if name == "full" else 8
+    model, other = toy_model(name, nside=nside, ell_min=ell_min), 1.1 * toy_spectra(20, r=0.1)
+    kept = kept_modes(large_scale_modes(nside, model.pixels, "TQU", ell_min))
     true = brute_covariance(model, CL)
     maps, trial = draw(true, 3, 0), kept.T @ brute_covariance(model, other) @ kept
     data, weight = maps.reshape(3, -1) @ kept, np.linalg.inv(trial)
     chi2 = [*np.sum(data @ weight * data, axis=1), np.vdot(weight, kept.T @ true @ kept)]
     expected = -(np.linalg.slogdet(trial)[1] + np.array(chi2)) / 2
-    for each in (model, toy_model(name, ell_min=ell_min, use_symmetry=False)):
+    for each in (model, toy_model(name, nside=nside, ell_min=ell_min, use_symmetry=False)):
         np.testing.assert_allclose(Likelihood(each, maps, CL)(other), expected, rtol=0, atol=1e-7)
 
 
@@ -115,4 +120,6 @@ def test_pixel_windows_match_the_healpix_tables(data):
     for path in paths:
         nside, table = int(path.stem[-4:]), fits.getdata(path)
         theirs = np.array([table.field(0), table.field(1)])[:, : 4 * nside + 1]
-        np.testing.assert_allclose(pixel_window(nside, 4 * nside)[:, 2:], theirs[:, 2:], atol=1e-3)
+        error = np.abs(pixel_window(nside, 4 * nside) - theirs)[:, 2:].max()
+        print(f"window of Nside {nside} off by {error:.1e}")
+        assert error < 1e-3

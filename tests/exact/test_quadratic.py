@@ -41,11 +41,11 @@ def test_fisher_matrix_and_gradient_equal_brute_force(name):
 
 
 def test_on_the_full_sky_windows_are_diagonal_and_on_a_cap_e_leaks_into_b(spectra):
-    model, theory, counting = experiment(spectra, "full")
+    model, theory, counting = experiment(spectra, "full", stokes="QU")
     windows = quadratic.leakage_windows(model, theory(), 12, Alone())[..., 2:]
     expected = np.eye(2)[..., None] * (np.arange(2, 41) == 12)
     print("largest departure from the identity:", np.abs(windows - expected).max())
-    np.testing.assert_allclose(windows, expected, atol=2e-3)
+    np.testing.assert_allclose(windows, expected, atol=1e-5)
 
     tensor = theory.derivative("r")
     (response,) = quadratic.weigh(model, theory(), tensor[None], Alone()).responses

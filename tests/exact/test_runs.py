@@ -124,7 +124,10 @@ def test_a_sweep_runs_reports_and_exports(cli):
     assert spread["r_scatter"] > 0
     assert "each shared by all ranks" in cli("logs", spread["run_id"]).stdout
     cli("report", "pixels", "--out", "page.html")
-    titles = set(re.findall("<h3>(.*)</h3>", (cli.folder / "page.html").read_text()))
+    page = (cli.folder / "page.html").read_text()
+    titles = set(re.findall("<h3>(.*)</h3>", page))
+    for name in ("sigma_95", "sigma_r_pixel_1", "sigma_r_ell_1"):
+        assert f"<td>{spread['details'][name]:.2e}</td>" in page
     assert titles >= {"Posterior of r", "r_BB and r_EE", "Window of r", "E/B leakage", "Bandpowers"}
     assert titles >= {"Wiener-filtered E and B", "r-clean patches"}
     for number in (0, 2):

@@ -26,7 +26,9 @@ def test_interpolated_curves_agree_with_direct_evaluation(spectra, r, ell_min):
     for data, fiducial in ((maps, None), (None, theory())):
         surface, direct = Scan(theory, counting).exact(model, data), Likelihood(model, data, fiducial)
         values = np.transpose([direct(theory(r=value)) for value in surface.grids[0][::33]])
-        assert spread(surface.log_like[:, ::33], values) < 1e-3
+        error = spread(surface.log_like[:, ::33], values)
+        print(f"curve off by {error:.1e} after {surface.evaluations} points")
+        assert error < 1e-3
         assert surface.evaluations < 25
     assert posterior.peak(surface.grids[0], surface.log_like[0]).best == pytest.approx(r, abs=1e-5)
 
@@ -49,7 +51,9 @@ def test_surfaces_agree_with_direct_evaluation_where_they_matter(spectra, names,
         direct(theory(**{n: g[i] for n, g, i in zip(names, surface.grids, at, strict=True)}))[0]
         for at in places
     ]
-    assert spread(values[tuple(places.T)], np.array(exact)) < 0.04
+    error = spread(values[tuple(places.T)], np.array(exact))
+    print(f"surface off by {error:.1e} after {surface.evaluations} points")
+    assert error < 0.04
 
 
 def test_spectra_between_cambs_values_of_tau_keep_tt_fixed_at_220(spectra):

@@ -101,7 +101,9 @@ def _r_windows(runs: Runs) -> Plot:
             window = run.fits[0].read("r_window")[spectrum, 2:]
             axes.loglog(np.arange(len(window)) + 2, np.abs(window), **_style(number))
         axes.set(xlabel="ℓ", ylabel=f"|δr| for δC$_ℓ$/C$_ℓ$ = 1 in {name}")
-        axes.set_ylim(1e-5 * axes.dataLim.ymax, 2 * axes.dataLim.ymax)
+    highest = max(axes.dataLim.ymax for axes in row)
+    for axes in row:
+        axes.set_ylim(1e-4 * highest, 2 * highest)
     _legend(figure, [label for label, _ in runs])
     return finish(
         figure, "Window of r", "How r responds to each multipole: r times W of Farhang et al. §3.3."

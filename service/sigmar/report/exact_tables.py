@@ -40,11 +40,11 @@ def _limits(rows: Sequence[Row]) -> Table:
             header.append(title)
             for line, row in zip(lines, rows, strict=True):
                 line.append(number(row["details"].get(key), form))
-    caption = (
+    caption = "σ95" in header and (
         "With r ≥ 0, 95.4% of the probability is within σ95 of the peak. Entropy is relative to the "
         "baseline. A dash for an error means that the data say less than the prior's bounds."
     )
-    return Table("Limits", caption, header, lines)
+    return Table("Limits", caption or "", header, lines)
 
 
 def _by_space(rows: Sequence[Row], pattern: str, form: str) -> tuple[list[str], list[str], list[list[str]]]:
@@ -61,7 +61,7 @@ def _by_space(rows: Sequence[Row], pattern: str, form: str) -> tuple[list[str], 
 
 
 def tables(rows: Sequence[Row]) -> Iterator[Table]:
-    if tabulated := [row for row in rows if "sigma_95" in row["details"]]:
+    if tabulated := [row for row in rows if row["details"].keys() & _LIMITS.keys()]:
         yield _limits(tabulated)
     # Mode counting for r alone comes with every grid, and by itself is not worth a table.
     fishers = [row for row in rows if row["details"].keys() & {"sigma_r_pixel_1", "sigma_r_ell_2"}]

@@ -20,5 +20,5 @@ inference:
 sweep:
   - {survey.nside: [128], survey.footprint.f_sky: [0.007]}
   - {survey.nside: [64], survey.footprint.f_sky: [0.08]}
-  - {survey.nside: [32], survey.footprint.f_sky: [1]}
+  - {survey.nside: [32], survey.footprint.f_sky: [0.25]}
   - instrument: [{label: Planck-like, bands: [{freq_ghz: 121.5, depth_t: 38.73, depth_p: 65.83, fwhm_arcmin: 10, external: true}]}]

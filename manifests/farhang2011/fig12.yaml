@@ -21,6 +21,9 @@ sweep:
   - {survey.nside: [64], survey.footprint.f_sky: [0.08], inference.foreground_residual: [0, 0.05]}
   - instrument: [{label: Planck-like, bands: [{freq_ghz: 121.5, depth_t: 38.73, depth_p: 65.83, fwhm_arcmin: 10, external: true}]}]
     inference.foreground_residual: [0, 0.05]
+  # The presets combine the same two channels optimally, which halves the noise power.
+  - {instrument: [{preset: spider_like}], survey.nside: [64], survey.footprint.f_sky: [0.08], inference.foreground_residual: [0, 0.05]}
+  - {instrument: [{preset: planck_like}], inference.foreground_residual: [0, 0.05]}
   # On the whole sky, mode counting is exact.
   - instrument: [{preset: cmbpol}]
     cosmology.r: [0.0001, 0.001, 0.12]

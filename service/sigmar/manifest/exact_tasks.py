@@ -22,7 +22,7 @@ _LIKELIHOOD, _FISHER, _QML, _WIENER = (
 _PATCHES = Job("clean_patches", 1, "infer", libraries=("numpy", "ducc0", "pysm3"))
 _FIT = Job("exact_fit", 1, "infer", "inline", libraries=("scipy",))
 
-_FLOPS = 55e9  # of one core
+_FLOPS = 42e9  # of one core
 _PANEL_COLUMNS = 256
 _CAMB_VALUES = {"tau": 13, "ns": 5, "nt": 9}  # across a grid's bounds
 _STEPS = {"ns": 0.01, "nt": 0.05}  # of derivatives; those of other parameters are relative
@@ -139,7 +139,7 @@ def _task(
 
 def _likelihood(method: "Exact", graph: "Graph", realizations: range) -> Task:
     size = Size(method, graph.settings)
-    points = (12, 40)[len(method.grid) - 1] * (1 + size.traces)
+    points = (12, 24)[len(method.grid) - 1] * (1 + size.traces)
     cost = size.cost(points, len(realizations), 0 if size.distribute else size.grid_memory)
     own = {"grid": method.grid, "bounds": method.bounds, "distribute": size.distribute}
     return _task(graph, _LIKELIHOOD, own, cost, dict.fromkeys(method.grid, method.bounds), realizations)

@@ -28,6 +28,6 @@ sweep:
   - {instrument: *both, inference.foreground_residual: *left, survey.nside: [64], survey.footprint.f_sky: [0.03, 0.07]}
   - {instrument: [*spider], inference.foreground_residual: *left, survey.nside: [64], survey.footprint.f_sky: [0.15]}
   - {instrument: *both, inference.foreground_residual: *left, survey.nside: [32], survey.footprint.f_sky: [0.3, 0.5, 1]}
-  - {instrument: *both, inference.space: [ell], survey.nside: [128], survey.footprint.f_sky: [0.002, 0.007]}
+  - {instrument: *both, inference.space: [ell], survey.nside: [128], survey.footprint.f_sky: [0.007]}
   - {instrument: *both, inference.space: [ell], survey.nside: [64], survey.footprint.f_sky: [0.03, 0.07, 0.15]}
   - {instrument: *both, inference.space: [ell], survey.nside: [32], survey.footprint.f_sky: [0.3, 0.5, 1]}

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -75,6 +76,13 @@ def test_on_the_full_sky_pixels_and_mode_counting_agree(spectra):
         posterior.limits(s.grids[0], s.log_like[0]) for s in (scan.exact(model), scan.counted())
     )
     assert exact.sigma_95 == pytest.approx(counted.sigma_95, rel=0.02)
+
+
+def test_multipoles_with_no_whole_mode_count_for_nothing(spectra):
+    _, theory, counting = experiment(spectra, r=0.0)
+    small = replace(counting, f_sky=0.02, whole=True)
+    ours, expected = (Scan(theory, each).counted() for each in (small, replace(small, ell_min=25)))
+    np.testing.assert_allclose(ours.log_like, expected.log_like, atol=1e-9, equal_nan=False)
 
 
 @pytest.mark.parametrize("r", [0.0, 0.1])

@@ -20,7 +20,7 @@ class Line:
     @property
     def singular(self) -> float:
         """How far below zero x can go before a variance vanishes."""
-        return float(1 / self.growth[self.modes > 0].max())
+        return float(1 / self.growth.max())
 
     def __call__(self, x: Array) -> Array:
         variance = 1 + x[:, None] * self.growth
@@ -58,4 +58,6 @@ class ModeCounting:
         rows = vectors.mT @ whitening
         power = np.sum(rows @ self.covariance(fiducial) * rows, axis=-1)
         offset = -float(np.linalg.slogdet(covariance)[1] @ self.modes) / 2
-        return Line(np.repeat(self.modes, len(self.stokes)), growth.ravel(), power.ravel(), offset)
+        seen = self.modes > 0  # the variance of the others may turn negative first
+        modes = np.repeat(self.modes[seen], len(self.stokes))
+        return Line(modes, growth[seen].ravel(), power[seen].ravel(), offset)

@@ -3,7 +3,7 @@ format: 1
 name: farhang2011-fig3
 data: {source: ensemble}
 cosmology: {preset: wmap7, r: 0.12}
-instrument:
+instrument: &spider
   # Table 1's two channels as one, with the mean of their variances, as if it covered the full sky.
   label: Spider-like
   bands: [{freq_ghz: 123, depth_t: 36.08, depth_p: 50.75, fwhm_arcmin: 50}]
@@ -18,8 +18,8 @@ inference:
   ell_min: patch
   grid: []
 sweep:
-  - {survey.nside: [16], survey.footprint.f_sky: [1]}
-  - {survey.nside: [32], survey.footprint.f_sky: [0.25]}
-  - {survey.nside: [64], survey.footprint.f_sky: [0.07]}
-  - {survey.nside: [128], survey.footprint.f_sky: [0.007]}
+  - {instrument: [*spider], survey.nside: [16], survey.footprint.f_sky: [1]}
+  - {instrument: [*spider], survey.nside: [32], survey.footprint.f_sky: [0.25]}
+  - {instrument: [*spider], survey.nside: [64], survey.footprint.f_sky: [0.07]}
+  - {instrument: [*spider], survey.nside: [128], survey.footprint.f_sky: [0.007]}
   - {survey.nside: [16, 32], survey.footprint.f_sky: [1], instrument: [{preset: cmbpol}]}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence, Sized
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from sigmar_core.physics.spectra import BB, EE
 
 _MOST_CURVES = 30
 _MOST_COMPARED = 20
+_MOST_CONTOURS = 8  # more are drawn apart for each level of foregrounds
 _SYMBOLS = {"tau": "τ", "ns": "n$_s$", "nt": "n$_t$", "r_EE": "r$_{EE}$", "r_BB": "r$_{BB}$"}
 
 Runs = Sequence[tuple[str, FinishedRun]]
@@ -179,49 +181,78 @@ def plots(run: FinishedRun) -> Iterator[Plot]:
     yield from _maps(run)
 
 
+def _phrase(key: str, value: Any) -> str:
+    """A swept value in a legend; nothing if it is the default."""
+    name = key.rpartition(".")[2]
+    if name == "joint":
+        return " ".join(f"with {setting(other['instrument'])}" for other in value)
+    if name == "foreground_residual":
+        return f"{100 * value:g}% of foregrounds" if value else ""
+    if name == "space":
+        return "ℓ-space" * (value == "ell")
+    return setting(value) if name in ("instrument", "kind") else f"{name} {setting(value)}"
+
+
 def _label(row: Row, keys: Sequence[str]) -> str:
-    named = ((key.rpartition(".")[2], row["params"][key]) for key in keys if key in row["params"])
-    return ", ".join(
-        setting(value) if name == "instrument" else f"{name} {setting(value)}" for name, value in named
-    )
+    named = sorted((key for key in keys if key in row["params"]), key=lambda key: key != "instrument")
+    return ", ".join(filter(None, (_phrase(key, row["params"][key]) for key in named))) or "baseline"
+
+
+def _telling(rows: Sequence[Row]) -> list[str]:
+    """The swept keys, less those that only follow others and are not needed to tell the rows apart."""
+    keys = swept_keys(rows)
+    for wordy in ("survey", "survey.nside", "survey.footprint.centres_deg", "cosmology.r"):
+        fewer = [key for key in keys if key != wordy]
+        if len({_label(row, fewer) for row in rows}) == len({_label(row, keys) for row in rows}):
+            keys = fewer
+    return keys
+
+
+def compares(row: Row) -> bool:
+    """Whether `comparisons` shows all that a sweep of such runs has to show."""
+    return row["bias_foreground"] is None and bool(row["details"].keys() & {"sigma_95", "sigma_r_ell_1"})
 
 
 def _errors(rows: Sequence[Row], key: str) -> Iterator[Plot]:
-    """σ95 against a swept number. Nside only follows the area, so it does not break a line."""
-    others = [other for other in swept_keys(rows) if other not in (key, "survey.nside")]
-    lines = defaultdict(list)
-    for row in (row for row in rows if type(row["params"].get(key)) in (int, float)):
-        lines[_label(row, others)].append((row["params"][key], row["details"]["sigma_95"]))
-    if (
-        key == "survey.nside"
-        or len(lines) > _MOST_COMPARED
-        or max(map(len, map(dict, lines.values())), default=0) < 4
-    ):
+    """The error against a swept number. Nside may only follow the area, and then does not break a line."""
+    rows = [row for row in rows if type(row["params"].get(key)) in (int, float)]
+    others = [other for other in _telling(rows) if other != key]
+    tabulated, lines = all("sigma_95" in row["details"] for row in rows), defaultdict(list)
+    for row in rows:
+        error = row["details"]["sigma_95"] if tabulated else row["sigma_r"]
+        lines[_label(row, others)].append((row["params"][key], error))
+    distinct = max((len({error for _, error in points}) for points in lines.values()), default=0)
+    if distinct < 3 or len(lines) > _MOST_COMPARED:
         return
     figure, (axes,) = panels(1, height=_height(lines) + 1)
     for number, points in enumerate(lines.values()):
         axes.plot(*np.transpose(sorted(points)), marker="o", markersize=3, **_style(number))
-    axes.set(
-        xlabel=literal(key),
-        ylabel="σ$_{95}$",
-        yscale="log",
-        xscale="log" if axes.dataLim.xmin > 0 else "linear",
-    )
+    name = "σ95" if tabulated else "σ(r)"
+    axes.set(xlabel=literal(key), ylabel=name, yscale="log")
+    axes.set_xscale("log" if 0 < 4 * axes.dataLim.xmin <= axes.dataLim.xmax else "linear")
     _legend(figure, list(lines))
-    yield finish(
-        figure, f"σ95 against {key}", "Half the width of the 95.4% interval about the peak, with r ≥ 0."
-    )
+    caption = "Half the width of the 95.4% interval about the peak, with r ≥ 0."
+    yield finish(figure, f"{name} against {key}", caption if tabulated else "From the Fisher matrix.")
 
 
 def comparisons(catalog: Catalog, rows: Sequence[Row]) -> Iterator[Plot]:
     """The runs of a sweep on common axes. Small sweeps have their curves overlaid, apart for each true r."""
-    tabulated = [row for row in rows if "sigma_95" in (row["details"] or {})]
-    for key in swept_keys(tabulated):
-        yield from _errors(tabulated, key)
+    rows = [row for row in rows if compares(row) or "sigma_95" in row["details"]]
+    for key in swept_keys(rows):
+        yield from _errors(rows, key)
     runs = [FinishedRun(catalog, row) for row in rows] if len(rows) <= _MOST_COMPARED else []
     for name, draw in _FIGURES.items():
-        for true in sorted({run.row["r_true"] for run in runs}):
-            alike = [run for run in runs if run.row["r_true"] == true and name in run.fits[0].layouts]
+        groups = defaultdict(list)
+        for run in (run for run in runs if name in run.fits[0].layouts):
+            crowded = draw is _contours and len(runs) > _MOST_CONTOURS
+            groups[run.row["r_true"], crowded * run.manifest["inference"]["foreground_residual"]].append(run)
+        for (true, residual), alike in sorted(groups.items()):
             if len(alike) > 1:
-                keys = swept_keys([run.row for run in alike])
-                yield draw([(_label(run.row, keys), run) for run in alike])
+                keys = _telling([run.row for run in alike])
+                plot = draw([(_label(run.row, keys), run) for run in alike])
+                words = (
+                    plot.title,
+                    f"r = {true:g}" * (len(groups) > 1),
+                    _phrase("foreground_residual", residual),
+                )
+                yield replace(plot, title=", ".join(filter(None, words)))

@@ -53,7 +53,10 @@ def write_report(run: str, out: str | Path | None = None, *, store: Location = N
         caveats=wording.caveats(rows),
         failed=[row for row in rows if row["status"] != "done"],
         tables=list(exact_tables.tables(done)),
-        sweep_plots=[*exact.comparisons(catalog, done), *sweeps.plots(done)],
+        sweep_plots=[
+            *exact.comparisons(catalog, done),
+            *sweeps.plots([row for row in done if not exact.compares(row)]),
+        ],
         resolutions=sweeps.sufficient_resolutions(done),
         runs=[_details(FinishedRun(catalog, row)) for row in done[:_DETAILED_RUNS]],
         left_out=len(done) > _DETAILED_RUNS,

@@ -1,4 +1,5 @@
 # Farhang et al. 2011, Fig. 6: what sample variance, lensing, noise and E/B mixing each add to the error.
+# These are its curves, from Fisher matrices; `--set inference.grid=[r]` gives σ95 from the likelihood itself.
 format: 1
 name: farhang2011-fig6
 data: {source: ensemble}
@@ -16,13 +17,13 @@ cleaning: {method: none, stokes: TQU}
 inference:
   method: exact
   ell_min: patch
-  fisher: {}
+  grid: []
 sweep:
   - instrument: &two
       - *spider
       - {label: a tenth of the noise power, bands: [{freq_ghz: 123, depth_t: 11.41, depth_p: 16.05, fwhm_arcmin: 50}]}
     inference.space: [pixel, ell]
-    cosmology.r: &r [0.001, 0.01, 0.03, 0.12, 0.3]
+    cosmology.r: &r [0.001, 0.01, 0.12, 0.3]
     survey.nside: [128]
     survey.footprint.f_sky: [0.007]
   - {instrument: *two, inference.space: [pixel, ell], cosmology.r: *r, survey.nside: [64], survey.footprint.f_sky: [0.07]}

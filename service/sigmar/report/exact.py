@@ -116,7 +116,9 @@ def _leakage(runs: Runs) -> Plot:
     figure, grid = panels(2, 2, height=_height(runs) / 1.5)
     for number, (_, run) in enumerate(runs):
         attrs, windows = run.fits[0].layouts["leakage"].attrs, run.fits[0].read("leakage")
-        ell = np.arange(run.manifest["inference"]["ell_min"], min(2 * attrs["ell"] + 1, windows.shape[1]))
+        # Just above ell_min the projection leaves almost no modes, and their ratios would set the scale.
+        lowest = min(2 * run.manifest["inference"]["ell_min"], attrs["ell"])
+        ell = np.arange(lowest, min(2 * attrs["ell"] + 1, windows.shape[1]))
         for axes, name, window in zip(grid, attrs["spectra"], windows, strict=True):
             axes.plot(ell, window[ell], **_style(number))
             axes.set(xlabel="ℓ", ylabel=name)

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -26,7 +27,9 @@ def test_interpolated_curves_agree_with_direct_evaluation(spectra, r, ell_min):
     for data, fiducial in ((maps, None), (None, theory())):
         surface, direct = Scan(theory, counting).exact(model, data), Likelihood(model, data, fiducial)
         values = np.transpose([direct(theory(r=value)) for value in surface.grids[0][::33]])
-        assert spread(surface.log_like[:, ::33], values) < 1e-3
+        error = spread(surface.log_like[:, ::33], values)
+        print(f"curve off by {error:.1e} after {surface.evaluations} points")
+        assert error < 1e-3
         assert surface.evaluations < 25
     assert posterior.peak(surface.grids[0], surface.log_like[0]).best == pytest.approx(r, abs=1e-5)
 
@@ -49,7 +52,9 @@ def test_surfaces_agree_with_direct_evaluation_where_they_matter(spectra, names,
         direct(theory(**{n: g[i] for n, g, i in zip(names, surface.grids, at, strict=True)}))[0]
         for at in places
     ]
-    assert spread(values[tuple(places.T)], np.array(exact)) < 0.04
+    error = spread(values[tuple(places.T)], np.array(exact))
+    print(f"surface off by {error:.1e} after {surface.evaluations} points")
+    assert error < 0.04
 
 
 def test_spectra_between_cambs_values_of_tau_keep_tt_fixed_at_220(spectra):
@@ -71,6 +76,13 @@ def test_on_the_full_sky_pixels_and_mode_counting_agree(spectra):
         posterior.limits(s.grids[0], s.log_like[0]) for s in (scan.exact(model), scan.counted())
     )
     assert exact.sigma_95 == pytest.approx(counted.sigma_95, rel=0.02)
+
+
+def test_multipoles_with_no_whole_mode_count_for_nothing(spectra):
+    _, theory, counting = experiment(spectra, r=0.0)
+    small = replace(counting, f_sky=0.02, whole=True)
+    ours, expected = (Scan(theory, each).counted() for each in (small, replace(small, ell_min=25)))
+    np.testing.assert_allclose(ours.log_like, expected.log_like, atol=1e-9, equal_nan=False)
 
 
 @pytest.mark.parametrize("r", [0.0, 0.1])

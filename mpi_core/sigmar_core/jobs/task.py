@@ -7,9 +7,11 @@ from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, Literal, Self
 
+_canonical = json.JSONEncoder(sort_keys=True, allow_nan=False, check_circular=False).encode
+
 
 def digest(value: Any, length: int) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, allow_nan=False).encode()).hexdigest()[:length]
+    return hashlib.sha256(_canonical(value).encode()).hexdigest()[:length]
 
 
 library_version = cache(version)

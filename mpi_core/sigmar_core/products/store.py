@@ -176,6 +176,13 @@ class Store:
     def paths(self, prefix: str) -> list[str]:
         return sorted(path for path, _ in self.sizes(prefix))
 
+    def folders(self, prefix: str) -> set[str]:
+        """The names one level under a prefix that may have objects under them."""
+        with suppress(FileNotFoundError), self._reaching():
+            found = self.objects.list_with_delimiter(prefix)["common_prefixes"]
+            return {path.rpartition("/")[2] for path in found}
+        return set()
+
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError), self._reaching():
             self.objects.delete(path)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sigmar.bulk import in_bulk
 from sigmar.errors import BadInput
 from sigmar.manifest import document as documents
 from sigmar.manifest.document import Document
@@ -66,6 +67,7 @@ def resolve(manifest: Manifest, overrides: Overrides = ()) -> list[Run]:
     return resolve_source(load(manifest, overrides))
 
 
+@in_bulk()
 def resolve_source(source: Source, max_runs: int = MAX_RUNS) -> list[Run]:
     sweep, written = source.validated(max_runs)
     default_name, files = source.default_name, source.files

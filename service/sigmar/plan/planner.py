@@ -1,14 +1,20 @@
 """Working backwards from the missing results to the tasks that make them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import chain
+from operator import or_
 
+from sigmar.bulk import in_bulk
 from sigmar.catalog import records
 from sigmar.manifest.resolve import Run
 from sigmar.plan.graph import Graph
 from sigmar_core.jobs.task import Cost, Task, digest
 from sigmar_core.products import markers
 from sigmar_core.products.store import Store
+
+_LIST_AFTER = 500  # look-ups
 
 
 @dataclass(frozen=True)
@@ -29,19 +35,39 @@ class Plan:
     cached: tuple[Task, ...]  # stored products that stand in for work
 
 
+class _Names:
+    """Spares a large plan one request for each thing that is absent, and a small one the listing of a store."""
+
+    def __init__(self, store: Store, prefix: str) -> None:
+        self._store, self._prefix, self._asked = store, prefix, 0
+        self._listed: set[str] | None = None
+
+    def may_hold(self, name: str) -> bool:
+        self._asked += 1
+        if self._asked == _LIST_AFTER:
+            self._listed = self._store.folders(self._prefix)
+        return self._listed is None or name in self._listed
+
+
+@in_bulk()
 def make_plan(runs: Iterable[Run], store: Store) -> Plan:
     """Reads the store's markers and writes nothing."""
     tasks: dict[str, Task] = {}
-    stored: dict[str, bool] = {}
-    retracted = markers.retracted(store)
+    cached: list[Task] = []
+    retracted, products, results = markers.retracted(store), _Names(store, "markers"), _Names(store, "runs")
 
-    def missing(key: str) -> Iterator[str]:
-        if key not in stored:
-            stored[key] = markers.find(store, key) is not None
-        if not stored[key]:
-            for needed in tasks[key].inputs.values():
-                yield from missing(needed)
-            yield key
+    @cache
+    def missing(key: str) -> tuple[str, ...]:
+        """The tasks that make a product, each after its inputs."""
+        if products.may_hold(key) and markers.find(store, key):
+            cached.append(tasks[key])
+            return ()
+        return (*dict.fromkeys(chain.from_iterable(map(missing, tasks[key].inputs.values()))), key)
+
+    @cache
+    def roles(key: str) -> dict[str, str]:
+        """Everything upstream of a product by role, nearest first."""
+        return reduce(or_, map(roles, tasks[key].inputs.values()), tasks[key].inputs)
 
     planned: dict[str, PlannedRun] = {}
     by_sky: dict[str, list[str]] = {}
@@ -52,11 +78,11 @@ def make_plan(runs: Iterable[Run], store: Store) -> Plan:
         run_id = digest([run.settings.content(), first, records.SUMMARY_VERSION], 16)
         if run_id in planned:
             continue
-        has_result = records.read_result(store, run_id) is not None
+        has_result = results.may_hold(run_id) and records.read_result(store, run_id) is not None
         keep_all, fits, kept, todo = run.settings.keep == "maps", [], set(), set()
         for realization in range(count if keep_all or retracted or not has_result else 1):
             fit = str(graph.key("fit", realization))
-            upstream = _roles(tasks, fit).values()
+            upstream = roles(fit).values()
             maps = [key for key in upstream if tasks[key].job.lifetime == "transient"]
             wanted = maps if keep_all or realization == 0 else []
             kept.update(wanted)
@@ -68,13 +94,17 @@ def make_plan(runs: Iterable[Run], store: Store) -> Plan:
             todo.update(needed)
             # Work on one simulated sky stays together across a sweep, so that its maps can go early.
             by_sky.setdefault(maps[-1] if maps else fit, []).extend(needed)
-        products = {"fit": first, **_roles(tasks, first)}
         planned[run_id] = PlannedRun(
-            run_id, run, has_result, products, tuple(fits), frozenset(kept), frozenset(todo)
+            run_id,
+            run,
+            has_result,
+            {"fit": first, **roles(first)},
+            tuple(fits),
+            frozenset(kept),
+            frozenset(todo),
         )
     order = dict.fromkeys(key for group in by_sky.values() for key in group)
-    cached = tuple(tasks[key] for key, found in stored.items() if found)
-    return Plan(tuple(planned.values()), tuple(tasks[key] for key in order), cached)
+    return Plan(tuple(planned.values()), tuple(tasks[key] for key in order), tuple(cached))
 
 
 def run_cost(run: Run) -> Cost:
@@ -90,11 +120,3 @@ def run_cost(run: Run) -> Cost:
         max(cost.memory for cost, _ in costs),
         sum(cost.disk * times for cost, times in costs),
     )
-
-
-def _roles(tasks: dict[str, Task], key: str) -> dict[str, str]:
-    """Everything upstream of a product by role, nearest first."""
-    found = dict(tasks[key].inputs)
-    for needed in tasks[key].inputs.values():
-        found |= _roles(tasks, needed)
-    return found

@@ -18,7 +18,7 @@ import psycopg
 
 import sigmar
 from sigmar.runner.driver import ray_environment
-from sigmar.runner.processes import kill_session
+from sigmar.runner.processes import DIE_WITH_PARENT, kill_session
 from sigmar_core.folders import cache_folder
 from support import PROGRAM, missing, wait_for
 
@@ -77,7 +77,9 @@ class Server:
                 "stderr": log,
                 "cwd": self.folder,
             } | options
-            self.process = subprocess.Popen(list(map(str, command)), start_new_session=True, **options)
+            self.process = subprocess.Popen(
+                [*DIE_WITH_PARENT, *map(str, command)], start_new_session=True, **options
+            )
         wait_for(lambda: self.process.poll() is not None or ready())
         assert self.process.poll() is None, self.log
 

@@ -186,7 +186,7 @@ def test_secrets_stay_out_of_logs_provenance_and_the_catalog(stack, ray, minio, 
 def test_two_crews_share_concurrent_submissions(stack, minio, postgres, ray, finished):
     stack.stop()  # it holds the cluster's CPUs
     with (
-        full_service(minio, postgres, ray, "--crews=2", "--actors=1") as service,
+        full_service(minio, postgres, ray, "--crews=2", "--actors=1", "--turn-seconds=0") as service,
         ThreadPoolExecutor(8) as users,
     ):
         accepted = list(users.map(service.client.submit, [finished[0].folder / "design.yaml"] * 8))

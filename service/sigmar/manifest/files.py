@@ -1,6 +1,7 @@
 """Files that a manifest names. Resolving replaces each path by a reference to the file's content."""
 
 import hashlib
+import os
 import re
 from collections.abc import Mapping
 from functools import cache
@@ -43,8 +44,8 @@ class Files:
 
     def reference(self, text: str) -> str:
         """`inputs/HASH/NAME`, which is also where the store keeps its copy."""
-        path = (self.folder / Path(text).expanduser()).absolute()
-        if not path.is_file():
+        path = (self.folder / os.path.expanduser(text)).absolute()  # noqa: PTH111, as Path's raises for ~typo
+        if not os.path.isfile(path):  # noqa: PTH113, as Path's raises for a long name
             raise Problem("", f"there is no file {path}; paths are relative to the manifest's folder")
         try:
             reference = reference_to(content_hash(path), path.name)

@@ -89,10 +89,16 @@ class _Child:
         # Local workers get the real home folder back, for the user's caches and credentials.
         local = {"HOME": str(Path.home()), "TMPDIR": self.scratch}
         self.connection.send((spec, {} if spec.address else local))
+        self.has_cpus = False
+
+    def stopped(self) -> RayStopped:
+        output = redact(self.output.read_text(errors="replace")[-4000:]).strip()
+        last = output.rpartition("\n")[2][-300:]
+        return RayStopped(f"Ray stopped or cannot be reached: {last}", output)
 
 
 class RayCrew:
-    """A `Crew` in the child process. It starts when first used, and again after `close`."""
+    """A `Crew` in the child process. It can start again after `close`."""
 
     def __init__(self, spec: CrewSpec) -> None:
         self._spec, self.size = spec, spec.actors
@@ -107,10 +113,25 @@ class RayCrew:
             child.connection.close()
             shutil.rmtree(child.scratch, ignore_errors=True)
 
-    def run(self, tasks: Sequence[Task], stop: threading.Event) -> Generator[Event, None, None]:
-        if self._child and self._child.process.poll() is not None:
+    def start(self) -> None:
+        self._child = self._child or _Child(self._spec)
+
+    def ready(self) -> bool:
+        """Whether it has its CPUs, without waiting. Raises RayStopped if its start has failed."""
+        if (child := self._child) and child.has_cpus and child.process.poll() is not None:
             self.close()
-        child = self._child = self._child or _Child(self._spec)
+        elif child and not child.has_cpus and child.connection.poll():
+            try:
+                child.has_cpus = child.connection.recv()
+            except (EOFError, ConnectionError):
+                stopped = child.stopped()
+                self.close()
+                raise stopped from None
+        return bool(self._child and self._child.has_cpus)
+
+    def run(self, tasks: Sequence[Task], stop: threading.Event) -> Generator[Event, None, None]:
+        child = self._child
+        assert child, "only a crew that is ready gets tasks"
         intact = False
         try:
             child.connection.send(tasks)
@@ -122,9 +143,7 @@ class RayCrew:
                         return
                     yield message
         except (EOFError, ConnectionError):
-            output = redact(child.output.read_text(errors="replace")[-4000:]).strip()
-            last = output.rpartition("\n")[2][-300:]
-            raise RayStopped(f"Ray stopped or cannot be reached: {last}", output) from None
+            raise child.stopped() from None
         finally:
             if not intact:
                 self.close()
@@ -159,9 +178,9 @@ def _drive(descriptor: str, scratch: str) -> None:
         )
     crew = Crew(spec, environment)
     while True:
+        connection.send(crew.intact)
         for event in crew.run(requests.get()):
             connection.send(event)
-        connection.send(crew.intact)
 
 
 if __name__ == "__main__":

@@ -14,8 +14,13 @@ class InlineCrew:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def close(self) -> None:
+    def start(self) -> None:
         """It holds nothing."""
+
+    close = start
+
+    def ready(self) -> bool:
+        return True
 
     def run(self, tasks: Sequence[Task], stop: threading.Event) -> Generator[Event, None, None]:
         """Run tasks in order. Those behind a failure are left unreported."""

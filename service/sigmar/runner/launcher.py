@@ -24,7 +24,7 @@ from typing import Any
 import psutil
 
 from sigmar.addresses import is_loopback
-from sigmar.runner.processes import kill_session
+from sigmar.runner.processes import DIE_WITH_PARENT, kill_session
 from sigmar_core.jobs.mpi import EVENT_PREFIX
 from sigmar_core.jobs.task import Event, Task
 from sigmar_core.secrecy import redact
@@ -32,7 +32,6 @@ from sigmar_core.secrecy import redact
 _YIELD = {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}  # waiting ranks sleep, so more ranks than cores still run
 _SHARED_MEMORY = {"UCX_TLS": "self,sm"}
 _PROXY_PREFIX = "HYDRA_LAUNCH: "
-_DIE_WITH_PARENT = ["setpriv", "--pdeathsig", "KILL"]
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def _started(command: list[str], environment: dict[str, str], output: int) -> It
 
 
 def _proxy(proxy: Proxy, address: str) -> Any:
-    return _started([*_DIE_WITH_PARENT, *proxy.command], _network(address), subprocess.DEVNULL)
+    return _started([*DIE_WITH_PARENT, *proxy.command], _network(address), subprocess.DEVNULL)
 
 
 def join(proxy: Proxy, address: str) -> None:
@@ -100,7 +99,7 @@ def _launcher(ranks: Sequence[int], address: str) -> list[str]:
     hosts = ",".join(f"{IPv4Address('127.0.1.1') + node}:{count}" for node, count in enumerate(ranks))
     # With -genvnone each rank has the environment of its own node, and no secret crosses the network.
     options = ["-launcher", "manual", "-genvnone", "-localhost", address, "-hosts", hosts, "-wdir", "/"]
-    return [*_DIE_WITH_PARENT, mpi_program("mpiexec.hydra"), *options]
+    return [*DIE_WITH_PARENT, mpi_program("mpiexec.hydra"), *options]
 
 
 def launch(

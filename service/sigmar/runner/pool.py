@@ -2,7 +2,8 @@
 
 A turn is a bounded share of a batch. Users go round in turn, and so do the submissions of each user, so a
 long sweep cannot starve a short run. A task is claimed while it runs and looked up in the store before,
-so submissions that overlap make each product once.
+so submissions that overlap make each product once. Only a crew that has its CPUs gets tasks, since a
+cluster may have no room for the others.
 """
 
 import math
@@ -14,6 +15,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from sigmar.runner.driver import RayStopped
 from sigmar_core.jobs.task import Event, Task
 from sigmar_core.products import markers
 from sigmar_core.products.store import Store
@@ -24,6 +26,8 @@ Events = Generator[Event, None, None]
 class Crew(Protocol):
     size: int  # CPUs
 
+    def start(self) -> None: ...
+    def ready(self) -> bool: ...
     def run(self, tasks: Sequence[Task], stop: threading.Event) -> Events: ...
     def close(self) -> None: ...
 
@@ -48,6 +52,7 @@ class Pool:
         self._claimed: set[str] = set()
         self._waiting: dict[Ticket, tuple[Sequence[Task], queue.SimpleQueue[Any]]] = {}
         self._last_turns: dict[str, float] = {}
+        self._starting: list[Crew] = []
         self._lock = threading.Lock()
 
     def run(self, tasks: Sequence[Task], ticket: Ticket) -> Events:
@@ -58,11 +63,11 @@ class Pool:
         else:
             yield from self._run_parts(parts, ticket.stop)
 
-    def close(self, idle_seconds: float = 0.0) -> None:
-        """Let go of the crews that have been idle this long, so that a cluster can shrink."""
+    def close(self, idle_seconds: float | None = None) -> None:
+        """Let go of all crews, or of those that have been idle this long, so that a cluster can shrink."""
         with self._lock:
             for crew, since in self._idle.items():
-                if time.monotonic() - since >= idle_seconds:
+                if idle_seconds is None or (time.monotonic() - since >= idle_seconds and not self._waiting):
                     crew.close()
 
     def _turn(self, tasks: Sequence[Task], ticket: Ticket) -> list[tuple[Crew, list[Task]]]:
@@ -70,31 +75,62 @@ class Pool:
         with self._lock:
             self._waiting[ticket] = tasks, granted
             self._grant()
+        watching = True
         while True:
-            if ticket.stop.is_set():
-                with self._lock:
-                    if self._waiting.pop(ticket, None):
-                        raise Stopped
-                for part in granted.get():
-                    self._release(*part)
-                raise Stopped
             try:
-                return granted.get(timeout=0.25)
+                parts = granted.get(timeout=0.02 if watching else 0.25)
+                break
             except queue.Empty:
-                continue
+                with self._lock:
+                    if ticket.stop.is_set() and self._waiting.pop(ticket, None):
+                        raise Stopped from None
+                    # One of those who wait looks out for crews that are starting.
+                    if watching := next(iter(self._waiting), None) is ticket and bool(self._starting):
+                        self._grant()
+        if isinstance(parts, RayStopped):
+            raise parts
+        if ticket.stop.is_set():
+            for part in parts:
+                self._release(*part)
+            raise Stopped
+        return parts
+
+    def _ready(self) -> list[Crew]:
+        """The idle crews that can work. It starts as many others as there are tasks for."""
+        ready, failed = [], None
+        for crew in self._idle:
+            try:
+                ready += [crew] * crew.ready()
+            except RayStopped as error:
+                failed = error
+        wanted = max(sum(len(tasks) for tasks, _ in self._waiting.values()) - len(ready), 0)
+        self._starting = [crew for crew in self._idle if crew not in ready][:wanted]
+        for crew in () if failed else self._starting:
+            self._idle[crew] = time.monotonic()
+            try:
+                crew.start()
+            except OSError as error:
+                failed = RayStopped(f"Ray cannot start: {error}", "")
+        if failed and not ready and len(self._idle) == len(self._crews):  # no crew is left to do the work
+            while self._waiting:
+                _, (_, granted) = self._waiting.popitem()
+                granted.put(failed)
+        return ready
 
     def _grant(self) -> None:
         """Give the idle crews to those who have waited longest. The caller holds the lock."""
+        ready = self._ready()
         for ticket in sorted(self._waiting, key=lambda t: (self._last_turns.get(t.user, 0), t.last_turn)):
-            if not self._idle:
+            if not ready:
                 return
             tasks, granted = self._waiting[ticket]
             parts: list[tuple[Crew, list[Task]]] = []
-            count = max(len(self._idle) // len(self._waiting), 1)
+            count = max(len(ready) // len(self._waiting), 1)
             even = sum(task.cost.seconds for task in tasks) / count if count > 1 else math.inf
             budget = min(self._turn_seconds * self._crews[0].size, even)
             while len(parts) < count and (part := self._claim(tasks, budget)):
-                parts.append((self._idle.popitem()[0], part))
+                del self._idle[ready[-1]]
+                parts.append((ready.pop(), part))
             if parts:
                 ticket.last_turn = self._last_turns[ticket.user] = time.monotonic()
                 del self._waiting[ticket]

@@ -7,6 +7,8 @@ from contextlib import suppress
 
 import psutil
 
+DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")  # put before a command
+
 
 def _alive(process: psutil.Process) -> bool:
     try:

@@ -19,5 +19,5 @@ class Workforce:
     def run(self, tasks: Sequence[Task], ticket: Ticket) -> Events:
         return (self._inline if tasks[0].job.place == "inline" else self._ray).run(tasks, ticket)
 
-    def close(self, idle_seconds: float = 0.0) -> None:
+    def close(self, idle_seconds: float | None = None) -> None:
         self._ray.close(idle_seconds)

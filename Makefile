@@ -5,17 +5,21 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 CONDA_PACKAGES = python=3.12 pip namaster minio-server postgresql etcd kubernetes-server kubernetes-client
 
 TEST_BIN = $(CURDIR)/.testenv/bin
-IN_TESTENV = PATH="$(TEST_BIN):$$PATH"
+IN_TESTENV = PATH="$(TEST_BIN):$$PATH" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Nothing listens on the network, and waiting ranks sleep.
-MPIRUN = UCX_TLS=self,sm MPIR_CVAR_ENABLE_HEAVY_YIELD=1 OMP_NUM_THREADS=1 $(TEST_BIN)/mpiexec.gforker
+MPIRUN = UCX_TLS=self,sm MPIR_CVAR_ENABLE_HEAVY_YIELD=1 $(TEST_BIN)/mpiexec.gforker
 
-.PHONY: demo test lint unit mpi clean
+# Tests that start Ray or a server. They mostly wait, so they run beside the others.
+PLATFORM_TESTS = tests/cli tests/report tests/runner tests/server tests/test_wheel.py
+
+.PHONY: demo test lint science platform mpi clean
 
 demo: .venv/installed
 	.venv/bin/sigmar run manifests/quickstart.yaml
 	.venv/bin/sigmar report quickstart
 
-test: lint unit mpi
+test: .testenv/installed
+	$(MAKE) --jobs=2 --output-sync --no-print-directory platform lint mpi science
 
 lint: .testenv/installed
 	$(TEST_BIN)/ruff check .
@@ -23,8 +27,11 @@ lint: .testenv/installed
 	$(TEST_BIN)/mypy
 	$(TEST_BIN)/lint-imports
 
-unit: .testenv/installed
-	$(IN_TESTENV) python -m pytest --ignore tests/mpi
+science: .testenv/installed
+	$(IN_TESTENV) python -m pytest $(addprefix --ignore=,tests/mpi $(PLATFORM_TESTS))
+
+platform: .testenv/installed
+	$(IN_TESTENV) python -m pytest $(PLATFORM_TESTS)
 
 mpi: .testenv/installed
 	$(IN_TESTENV) $(MPIRUN) -n 3 python -m mpi4py -m pytest --with-mpi -q -x -p no:cacheprovider tests/mpi

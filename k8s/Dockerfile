@@ -10,7 +10,7 @@ RUN micromamba create --yes --prefix /opt/sigmar --override-channels -c conda-fo
     && micromamba clean --all --yes
 ENV PATH=/opt/sigmar/bin:$PATH
 
-COPY pyproject.toml constraints.txt README.md /source/
+COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY manifests /source/manifests
 COPY mpi_core /source/mpi_core
 COPY service /source/service

@@ -64,6 +64,26 @@ def small_manifest(**sections):
     }
 
 
+def manifest_with_files(folder):
+    """A quick run that names a mask and a noise matrix, and those files by their keys."""
+    import healpy as hp
+    import numpy as np
+
+    mask, noise = folder / "my mask.fits", folder / "noise.npy"
+    hp.write_map(mask, np.arange(768) < 40, dtype=np.float32, coord="G", overwrite=True)
+    np.save(noise, 1e-4 * np.eye(80))
+    manifest = small_manifest(
+        name="files",
+        data={"source": "ensemble"},
+        instrument={"bands": [{"freq_ghz": 100, "depth_p": 3, "fwhm_arcmin": 600}]},
+        survey={"nside": 8, "footprint": {"kind": "file", "path": str(mask)}},
+        sky={"foregrounds": []},
+        cleaning={"method": "none"},
+        inference={"method": "exact", "ell_min": 2, "grid": [], "noise_covariance": str(noise)},
+    )
+    return manifest, {"survey.footprint.path": mask, "inference.noise_covariance": noise}
+
+
 def run_jobs(manifest, folder, overrides=(), world=None):
     """Run a manifest's jobs in this process, with no Ray. Returns the fit products of each run."""
     from sigmar_core.jobs.execute import execute

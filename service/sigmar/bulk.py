@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MANY = 100_000
+
 
 @contextmanager
 def in_bulk() -> Iterator[None]:
@@ -13,5 +15,8 @@ def in_bulk() -> Iterator[None]:
     try:
         yield
     finally:
+        if gc.get_count()[0] > _MANY:  # count them as old, or it would walk them as soon as it is back
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()

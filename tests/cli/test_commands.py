@@ -76,3 +76,13 @@ def test_init_never_overwrites(cli):
     cli("init")
     assert cli.json("plan", "quickstart.yaml")["runs"] == 1
     assert "exists already" in cli("init", code=2).stderr
+
+
+def test_a_sweep_large_enough_to_list_the_store_finds_what_is_there(finished):
+    command, _ = finished
+    small, large = (
+        command.json("plan", "design.yaml", f"--set=sweep.seed={[*range(count, 0, -1)]}")
+        for count in (2, 400)
+    )
+    assert (large["runs"], large["cached_runs"]) == (800, 2)
+    assert [stage["cached"] for stage in large["stages"]] == [stage["cached"] for stage in small["stages"]]

@@ -100,9 +100,10 @@ def test_a_bucket_behaves_like_a_folder(minio, monkeypatch, tmp_path):
     store = Store("s3://sigmar/alike", create=True)
     assert [store.create_json("a/marker", value) for value in (1, 2)] == [True, False]
     (tmp_path / "mask").write_bytes(b"0123456789")
-    store.add_file("inputs/hash/mask", tmp_path / "mask")
-    assert store.file("inputs/hash/mask").read_bytes() == b"0123456789"
-    assert store.get_range("inputs/hash/mask", 20, 5) is None
+    store.add_file(mask := f"inputs/{'0' * 24}/mask", tmp_path / "mask")
+    assert store.file(mask).read_bytes() == b"0123456789"
+    assert store.get_range(mask, 20, 5) is None
+    assert (store.folders("inputs"), store.folders("absent")) == ({"0" * 24}, set())
     assert (store.delete_under("inputs"), store.paths("inputs")) == (10, [])
     with pytest.raises(StoreError, match="does not exist"):
         Store("s3://absent", create=True)

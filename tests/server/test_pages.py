@@ -1,5 +1,6 @@
 """The pages in headless Chromium. SIGMAR_TEST_SCREENSHOTS names a folder that gets a picture of each."""
 
+import json
 import os
 import shutil
 
@@ -7,7 +8,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
-from support import missing, small_manifest
+from support import manifest_with_files, missing, small_manifest
 
 PATIENCE_MS = 180_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -39,6 +40,7 @@ def page(browser, service):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
         page.goto("/")
+        picture(page, "sign-in")
         page.get_by_label("Token").fill(service.token)
         page.get_by_role("button").click()
         expect(page.locator("h1")).to_have_text("Catalog")
@@ -102,3 +104,13 @@ def test_from_the_form_to_a_finished_run(page):
     assert "data:image/png" in download.value.path().read_text()
     page.get_by_role("link", name="Queue").click()
     expect(page.locator("tbody tr").first).to_contain_text(name)
+    picture(page, "queue")
+
+
+def test_the_form_takes_the_files_that_a_manifest_names(page, tmp_path):
+    manifest, files = manifest_with_files(tmp_path)
+    page.goto("/submit")
+    page.get_by_label("Manifest").fill(json.dumps(manifest, indent=1))
+    expect(page.get_by_role("alert")).to_contain_text("was not uploaded")
+    page.get_by_label("Files that it names").set_input_files(list(files.values()))
+    expect(page.get_by_role("button", name="Submit")).to_be_enabled()

@@ -11,12 +11,9 @@ import yaml
 
 import sigmar
 from servers import Service
-from sigmar.manifest.document import parse
-from sigmar.manifest.files import Files, InputFile, Uploads
-from sigmar.manifest.section import Section, validate
-from sigmar_core.products.store import Store
+from sigmar_core.products.store import Store, StoreError
 from sigmar_core.secrecy import redact
-from support import Sigmar, small_manifest
+from support import Sigmar, manifest_with_files, small_manifest
 
 
 @pytest.fixture(scope="module")
@@ -91,24 +88,27 @@ def test_a_manifest_is_only_ever_data(strict, tmp_path):
     assert not (tmp_path / "made").exists()
 
 
-class Masked(Section):
-    mask: InputFile
+@pytest.mark.parametrize("key", ["survey.footprint.path", "inference.noise_covariance"])
+def test_a_path_stands_for_an_upload_and_never_for_a_file_of_the_server(strict, tmp_path, key):
+    manifest, files = manifest_with_files(tmp_path)
+    uploads = {
+        str(path): strict.http.post("/api/files", params={"name": path.name}, content=path.read_bytes())
+        for path in files.values()
+    }
+    request = {
+        "manifest": yaml.safe_dump(manifest),
+        "files": {p: a.json()["reference"] for p, a in uploads.items()},
+    }
+    assert strict.http.post("/api/plan", json=request).status_code == 200
+    private, store = str(files[key]), Store(strict.store)  # the server could read it, and it is valid
+    for forged in ("", private, "service.sqlite", f"inputs/{'0' * 24}/../../sigmar-store.json"):
+        answer = strict.http.post("/api/plan", json=request | {"files": request["files"] | {private: forged}})
+        assert f"{key}: `{private}` was not uploaded" in answer.json()["detail"]
+        with pytest.raises(StoreError, match="not an input file"):
+            store.file(forged)
 
 
-def test_a_path_stands_for_an_upload_and_never_for_a_file_of_the_server(strict, tmp_path):
-    private = tmp_path / "my mask.fits"
-    private.write_bytes(b"the server's own")
-    document, store = parse(f"mask: {private}", "test"), Store(strict.store)
-    for forged in ("", str(private), "service.sqlite", f"inputs/{'0' * 24}/../../sigmar-store.json"):
-        with pytest.raises(sigmar.BadInput, match="was not uploaded"):
-            validate(Masked, document, Uploads({str(private): forged}, store))
-    reference = strict.http.post("/api/files", params={"name": private.name}, content=b"the user's").json()[
-        "reference"
-    ]
-    uploads = Uploads({str(private): reference}, store)
-    assert uploads.found[validate(Masked, document, uploads).mask].read_bytes() == b"the user's"
-    private.write_bytes(b"the user's")
-    assert validate(Masked, document, Files(tmp_path)).mask == reference  # so both give one run id
+def test_an_upload_cannot_choose_its_folder(strict):
     escape = strict.http.post("/api/files", params={"name": "../../x"}, content=b"").json()["reference"]
     assert Path(escape).parent == Path("inputs", hashlib.sha256().hexdigest()[:24])
 

@@ -1,6 +1,7 @@
 """The service on MinIO, PostgreSQL and a Ray cluster of two nodes, with everything going wrong in turn."""
 
 import re
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ import pytest
 import sigmar
 from servers import full_service
 from sigmar_core.products.store import Store
-from support import Sigmar, about, alive, numbers, small_manifest, wait_for
+from support import Sigmar, about, alive, manifest_with_files, numbers, run_jobs, small_manifest, wait_for
 
 FAULTS = ("service", "actor", "rank", "node", "s3", "postgres", "gc", "chunks")
 
@@ -24,9 +25,10 @@ def ensemble(fault):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
+def undisturbed(tmp_path_factory, finished):
     manifest = ensemble(FAULTS[0]) | {"sweep": {"seed": [ensemble(fault)["seed"] for fault in FAULTS]}}
-    rows = sigmar.run(manifest, store=tmp_path_factory.mktemp("undisturbed"), actors=2, ranks=2)
+    store = shutil.copytree(finished[0].store, tmp_path_factory.mktemp("undisturbed") / "store")
+    rows = sigmar.run(manifest, store=store, actors=2, ranks=2)
     return dict(zip(FAULTS, about(rows), strict=True))
 
 
@@ -85,6 +87,16 @@ def test_the_full_stack_gives_the_embedded_numbers_with_ranks_on_both_nodes(stac
     assert len(places) == 4
     assert all(first != second for first, second in places)
     assert (operator.folder / operator("report", "small").stdout.strip()).stat().st_size > 50_000
+
+
+def test_the_files_of_a_manifest_reach_the_ranks(stack, tmp_path):
+    manifest, files = manifest_with_files(tmp_path)
+    ((fit,),) = run_jobs(manifest, tmp_path / "store")
+    submission = stack.client.submit(manifest)["id"]
+    for path in files.values():
+        path.unlink()
+    (row,) = stack.client.wait(submission)
+    assert row["sigma_r"] == pytest.approx(fit.facts["sigma_r"], rel=1e-6)
 
 
 def test_killing_the_service(stack, ray, undisturbed):

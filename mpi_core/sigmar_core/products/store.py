@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,7 @@ from sigmar_core.secrecy import redact
 
 FORMAT = 1
 REQUESTS_AT_ONCE = 8
+REFERENCE = re.compile(r"inputs/[0-9a-f]{24}/[\w-][\w.-]{0,99}", re.ASCII)  # the path of an input file
 _STAMP = "sigmar-store.json"
 
 Item = TypeVar("Item")
@@ -111,6 +113,8 @@ class Store:
 
     def file(self, path: str) -> Path:
         """A file on this machine with the content that `add_file` stored."""
+        if not REFERENCE.fullmatch(path):  # so that no text from a manifest can name another file
+            raise StoreError(f"`{path}` is not an input file of the store")
         copy = self.folder / path
         if self.remote and not copy.exists():
             copy.parent.mkdir(parents=True, exist_ok=True)

@@ -13,10 +13,11 @@ from fastapi.responses import PlainTextResponse
 from sigmar.api import models
 from sigmar.api.depends import Caller, Limit, Offset, TheService
 from sigmar.errors import NotFound
-from sigmar.manifest.files import REFERENCE, reference_to
+from sigmar.manifest.files import reference_to
 from sigmar.manifest.settings import json_schema
 from sigmar.server.limits import Limits
 from sigmar.server.request import Request
+from sigmar_core.products.store import REFERENCE
 
 router = APIRouter(prefix="/api", tags=["submissions"])
 _BINARY = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}

@@ -11,9 +11,7 @@ from typing import Annotated
 from pydantic import AfterValidator, ValidationInfo
 
 from sigmar.manifest.section import Problem
-from sigmar_core.products.store import Store
-
-REFERENCE = re.compile(r"inputs/[0-9a-f]{24}/[\w-][\w.-]{0,99}", re.ASCII)
+from sigmar_core.products.store import REFERENCE, Store
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 from itertools import chain
 from operator import or_
 
@@ -49,26 +49,38 @@ class _Names:
         return self._listed is None or name in self._listed
 
 
+class _Walk:
+    """Looks upstream of tasks, once for each however many runs share it."""
+
+    def __init__(self, store: Store, tasks: dict[str, Task]) -> None:
+        self._store, self._tasks, self._products = store, tasks, _Names(store, "markers")
+        self._missing: dict[str, tuple[str, ...]] = {}
+        self._roles: dict[str, dict[str, str]] = {}
+
+    def missing(self, key: str) -> tuple[str, ...]:
+        """The tasks that make a product, each after its inputs. There are none if it is stored."""
+        if key not in self._missing:
+            stored = self._products.may_hold(key) and markers.find(self._store, key)
+            before = chain.from_iterable(map(self.missing, self._tasks[key].inputs.values()))
+            self._missing[key] = () if stored else (*dict.fromkeys(before), key)
+        return self._missing[key]
+
+    def stored(self) -> tuple[Task, ...]:
+        return tuple(self._tasks[key] for key, missing in self._missing.items() if not missing)
+
+    def roles(self, key: str) -> dict[str, str]:
+        """Everything upstream of a product by role, nearest first."""
+        if key not in self._roles:
+            inputs = self._tasks[key].inputs
+            self._roles[key] = reduce(or_, map(self.roles, inputs.values()), inputs)
+        return self._roles[key]
+
+
 @in_bulk()
 def make_plan(runs: Iterable[Run], store: Store) -> Plan:
     """Reads the store's markers and writes nothing."""
     tasks: dict[str, Task] = {}
-    cached: list[Task] = []
-    retracted, products, results = markers.retracted(store), _Names(store, "markers"), _Names(store, "runs")
-
-    @cache
-    def missing(key: str) -> tuple[str, ...]:
-        """The tasks that make a product, each after its inputs."""
-        if products.may_hold(key) and markers.find(store, key):
-            cached.append(tasks[key])
-            return ()
-        return (*dict.fromkeys(chain.from_iterable(map(missing, tasks[key].inputs.values()))), key)
-
-    @cache
-    def roles(key: str) -> dict[str, str]:
-        """Everything upstream of a product by role, nearest first."""
-        return reduce(or_, map(roles, tasks[key].inputs.values()), tasks[key].inputs)
-
+    retracted, results, walk = markers.retracted(store), _Names(store, "runs"), _Walk(store, tasks)
     planned: dict[str, PlannedRun] = {}
     by_sky: dict[str, list[str]] = {}
     for run in runs:
@@ -82,7 +94,7 @@ def make_plan(runs: Iterable[Run], store: Store) -> Plan:
         keep_all, fits, kept, todo = run.settings.keep == "maps", [], set(), set()
         for realization in range(count if keep_all or retracted or not has_result else 1):
             fit = str(graph.key("fit", realization))
-            upstream = roles(fit).values()
+            upstream = walk.roles(fit).values()
             maps = [key for key in upstream if tasks[key].job.lifetime == "transient"]
             wanted = maps if keep_all or realization == 0 else []
             kept.update(wanted)
@@ -90,7 +102,7 @@ def make_plan(runs: Iterable[Run], store: Store) -> Plan:
                 fits.append(fit)
             # Reports read these, so they are made again after damage even if the result is there.
             lost = [k for k in (*upstream, fit) if k in retracted and tasks[k].job.lifetime != "transient"]
-            needed = [key for target in [*wanted, *lost, *fits[-1:]] for key in missing(target)]
+            needed = [key for target in [*wanted, *lost, *fits[-1:]] for key in walk.missing(target)]
             todo.update(needed)
             # Work on one simulated sky stays together across a sweep, so that its maps can go early.
             by_sky.setdefault(maps[-1] if maps else fit, []).extend(needed)
@@ -98,13 +110,13 @@ def make_plan(runs: Iterable[Run], store: Store) -> Plan:
             run_id,
             run,
             has_result,
-            {"fit": first, **roles(first)},
+            {"fit": first, **walk.roles(first)},
             tuple(fits),
             frozenset(kept),
             frozenset(todo),
         )
     order = dict.fromkeys(key for group in by_sky.values() for key in group)
-    return Plan(tuple(planned.values()), tuple(tasks[key] for key in order), tuple(cached))
+    return Plan(tuple(planned.values()), tuple(tasks[key] for key in order), walk.stored())
 
 
 def run_cost(run: Run) -> Cost:

@@ -40,9 +40,8 @@ def plan():
             options = f"--set=sweep={sweep}", f"--set=realizations={count}", f"--store={store}"
             # A small Nside, or the plan is refused for its disk.
             small = "--set=survey.nside=32", "--set=inference.ell_max=64"
-            print(
-                f"the plan of 10,000 {label}: {seconds(PROGRAM, 'plan', manifest, *options, *small, repeats=1):.1f} s"
-            )
+            taken = seconds(PROGRAM, "plan", manifest, *options, *small, repeats=1)
+        print(f"the plan of 10,000 {label}: {taken:.1f} s")
 
 
 def realizations():

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from servers import Server, Service, free_port, program
-from support import PROGRAM, ROOT, Sigmar, numbers
+from support import PROGRAM, ROOT, Sigmar, numbers, wait_for
 
 FOLDERS = ("overlays/self-contained", "overlays/existing", "rayjob", "templates")
 
@@ -92,10 +92,12 @@ def api(data, rendered):
     with Etcd() as etcd, ApiServer(etcd) as server:
         for done in (
             server.kubectl("apply", "--server-side", "-f", data / "crds"),
-            server.kubectl("wait", "--for=condition=Established", "--timeout=120s", "crd", "--all"),
             server.kubectl("apply", "-f-", objects=[find(rendered["rayjob"], "Namespace", "sigmar")]),
         ):
             assert done.returncode == 0, done.stderr
+        # `kubectl wait` fails on a definition that has no status yet, and discovery lags behind that status.
+        checks = [("get", "rayclusters,rayjobs"), ("explain", "raycluster.spec"), ("explain", "rayjob.spec")]
+        wait_for(lambda: not any(server.kubectl(*check).returncode for check in checks))
         yield server
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -56,7 +57,10 @@ def picture(page, name):
 def test_the_catalog_filters_sorts_and_compares(page, service):
     page.get_by_label("Filter").fill("sigma<1")
     page.get_by_role("button", name="Apply").click()
-    expect(page.get_by_role("alert")).to_contain_text("did you mean `sigma_r`")
+    expect(page.get_by_role("alert")).to_contain_text("did you mean sigma_r")
+    page.get_by_label("Filter").fill("`<b>bold</b>`")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("[role=alert]")).to_contain_text("<b>bold</b>")
     page.get_by_label("Filter").fill("name=small")
     page.get_by_role("button", name="Apply").click()
     ids = [row["run_id"][:8] for row in sorted(service.rows, key=lambda row: row["sigma_r"])]
@@ -81,6 +85,10 @@ def test_from_the_form_to_a_finished_run(page):
     name = "<img src=x onerror=alert(1)> $x_"
     text = yaml.safe_dump(small_manifest(name=name, seed=7, realizations=3), sort_keys=False)
     page.goto("/submit")
+    page.get_by_label("Example").select_option("alonso2017/fig2")
+    page.get_by_role("button", name="Load").click()
+    expect(page.get_by_label("Manifest")).to_have_value(re.compile("name: alonso2017-fig2"))
+    page.wait_for_load_state()
     page.get_by_label("Manifest").fill(text.replace("nside: 32", "nside: 33"))
     expect(page.get_by_role("alert")).to_contain_text("Line 7: survey.nside: 33 is not a power of two")
     expect(page.locator("#lines .wrong")).to_have_text("7")

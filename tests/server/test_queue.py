@@ -39,7 +39,7 @@ def test_overlapping_submissions_make_each_product_once(service):
     assert first == same
     assert first[1] == other[0]
     started = re.findall(r"started (\w+)-", "".join(map(service.client.logs, ids)))
-    assert sorted(started) == ["bayesian"] * 3 + ["observation"] + ["scalar_b"] * 3
+    assert [started.count(job) for job in ("cmb", "observation", "bayesian", "scalar_b")] == [1, 1, 3, 3]
     assert len(service.client.query("name=overlap")) == 3
 
 

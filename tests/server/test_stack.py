@@ -59,9 +59,13 @@ def mid_run(stack, ray, fault):
     Yields the submission, and the processes of its MPI job.
     """
     submission = stack.client.submit(ensemble(fault))["id"]
+
+    def both_ranks():
+        found = having(ray.descendants(), "-m mpi4py")
+        return len(found := [each for each in found if each not in having(found, "mpiexec")]) == 2 and found
+
+    ranks = wait_for(both_ranks)  # while they load, so that no time is lost once they are at work
     wait_for(lambda: "started bayesian" in stack.client.logs(submission))
-    ranks = [process for process in having(ray.descendants(), "-m mpi4py") if "mpiexec" not in process.name()]
-    assert len(ranks) == 2
     for rank in ranks:
         rank.suspend()
     try:

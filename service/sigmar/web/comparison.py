@@ -1,5 +1,6 @@
 """Any result against any parameter."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -22,12 +23,12 @@ def plot(rows: Sequence[Row], x: str, y: str, by: str) -> Plot | None:
         return None
     numeric = all(isinstance(row[x], int | float) for row in rows)
     groups = defaultdict(list)
-    for row in rows:
+    for row in sorted(rows, key=lambda row: row[by] if isinstance(row[by], int | float) else math.inf):
         groups[f"{row[by]:g}" if isinstance(row[by], float) else setting(row[by])].append(row)
     if len(groups) > _MOST_LABELS:
         groups = defaultdict(list, {"": list(rows)})
     figure, (axes,) = panels(1, height=4.4)
-    for label, group in sorted(groups.items()):
+    for label, group in groups.items():
         places: Any = [row[x] if numeric else literal(setting(row[x])[:30]) for row in group]
         errors = [row.get(f"{y}_err") or 0 for row in group] if f"{y}_err" in group[0] else None
         # The space keeps a name that starts with _ in the legend.

@@ -1,10 +1,12 @@
 """Filling in the pages. Everything is escaped, so users' text stays text."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup, escape
 
 from sigmar.report import wording
 
@@ -14,6 +16,7 @@ _templates = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
 )
 _templates.filters["setting"] = wording.setting
+_templates.filters["prose"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 _templates.filters["time"] = lambda stamp: stamp[:16].replace("T", " ")
 
 

@@ -23,7 +23,9 @@ def test_the_wheel_runs_quickstart_outside_the_checkout(tmp_path):
         "import sigmar.manifest.shipped as s, sigmar_core as c; print(s.shipped()['quickstart'], c.__file__)"
     )
     assert all(path.startswith(str(tmp_path)) for path in python("-c", where, env=environment).split())
-    (row,) = json.loads(python("site/bin/sigmar", "run", "quickstart", "--json", env=environment))
+    (row,) = json.loads(
+        python("site/bin/sigmar", "run", "quickstart", "--ranks=1", "--json", env=environment)
+    )
     assert 3e-4 < row["sigma_r"] < 1e-3
     python("site/bin/sigmar", "report", "quickstart", env=environment)
     assert (tmp_path / "quickstart.html").stat().st_size > 100_000

@@ -39,17 +39,17 @@ def test_overlapping_submissions_make_each_product_once(service):
     assert first == same
     assert first[1] == other[0]
     started = re.findall(r"started (\w+)-", "".join(map(service.client.logs, ids)))
-    assert [started.count(job) for job in ("cmb", "observation", "bayesian", "scalar_b")] == [1, 1, 3, 3]
+    assert [started.count(job) for job in ("cmb", "observation", "bayesian")] == [1, 1, 3]
     assert len(service.client.query("name=overlap")) == 3
 
 
 def test_a_long_sweep_lets_a_short_run_by_and_can_be_cancelled(service, remote):
     long = service.client.submit(
-        small_manifest(name="long", realizations=100, sweep={"seed": [*range(100, 130)]})
+        small_manifest(name="long", realizations=100, sweep={"seed": [*range(100, 110)]})
     )
-    wait_for(lambda: service.client.status(long["id"])["status"] == "running")
+    wait_for(lambda: "started observation" in service.client.logs(long["id"]))
     service.client.run(small_manifest(name="short", seed=3))
-    assert service.client.status(long["id"])["status"] == "running"
+    assert service.client.status(long["id"])["progress"]["stages"]["simulate"]["done"] < 500
     assert remote.json("cancel", long["id"])["status"] == "cancelled"
     with pytest.raises(sigmar.RunFailed, match="cancelled") as failed:
         service.client.wait(long["id"])

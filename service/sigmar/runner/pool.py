@@ -46,8 +46,10 @@ class Ticket:
 
 
 class Pool:
-    def __init__(self, store: Store, crews: Sequence[Crew], turn_seconds: float = math.inf) -> None:
-        self._store, self._crews, self._turn_seconds = store, crews, turn_seconds
+    """`overhead` is the seconds that even the smallest task takes, which its cost leaves out."""
+
+    def __init__(self, store: Store, crews: Sequence[Crew], turn_seconds: float, overhead: float) -> None:
+        self._store, self._crews, self._turn_seconds, self._overhead = store, crews, turn_seconds, overhead
         self._idle = dict.fromkeys(crews, 0.0)  # since when; the last is the one used most recently
         self._claimed: set[str] = set()
         self._waiting: dict[Ticket, tuple[Sequence[Task], queue.SimpleQueue[Any]]] = {}
@@ -126,7 +128,9 @@ class Pool:
             tasks, granted = self._waiting[ticket]
             parts: list[tuple[Crew, list[Task]]] = []
             count = max(len(ready) // len(self._waiting), 1)
-            even = sum(task.cost.seconds for task in tasks) / count if count > 1 else math.inf
+            even = (
+                sum(task.cost.seconds + self._overhead for task in tasks) / count if count > 1 else math.inf
+            )
             budget = min(self._turn_seconds * self._crews[0].size, even)
             while len(parts) < count and (part := self._claim(tasks, budget)):
                 del self._idle[ready[-1]]
@@ -148,7 +152,7 @@ class Pool:
             if budget <= 0 and len(part) >= (1 if task.job.mpi else self._crews[0].size):
                 break
             part.append(task)
-            budget -= task.cost.seconds
+            budget -= task.cost.seconds + self._overhead
         self._claimed.update(task.key for task in part)
         return part
 

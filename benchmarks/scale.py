@@ -28,7 +28,7 @@ def startup():
 def plan():
     shared = {
         "sky.lensing_residual": [n / 20 for n in range(1, 21)],
-        "inference.ell_min": [20, 25, 30, 35, 40],
+        "inference.ell_min": [10, 15, 20, 25, 30],
     }
     maps = ("quickstart", shared | {"seed": [*range(20)], "cleaning.nside_beta": [0, 2, 4, 8, 16]})
     for label, (manifest, sweep), count in (

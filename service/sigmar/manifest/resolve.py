@@ -13,7 +13,7 @@ from sigmar.manifest import document as documents
 from sigmar.manifest.document import Document
 from sigmar.manifest.files import Files
 from sigmar.manifest.pysm_presets import template_hashes
-from sigmar.manifest.section import Problem, validate
+from sigmar.manifest.section import Problem, Section, validate
 from sigmar.manifest.settings import Settings
 from sigmar.manifest.shipped import find_manifest
 from sigmar.manifest.sky import OWN_MODELS
@@ -54,12 +54,23 @@ class Source:
         sweep = Sweep(document, [parse_override(text) for text in self.overrides])
         if (count := sum(math.prod(map(len, grid.values())) for grid in sweep.grids)) > max_runs:
             raise document.error(("sweep",), f"has {count:,} runs and the limit is {max_runs:,}; split it")
-        written = [(params, each, validate(Settings, each, self.files)) for params, each in sweep]
+        sections: dict[str, Section] = {}
+        written = [(params, each, self._settings(each, sections)) for params, each in sweep]
         if sum(settings.realizations for *_, settings in written) > MAX_SKIES:
             raise document.error(
                 ("sweep",), f"runs times realizations passes the limit of {MAX_SKIES:,}; split it"
             )
         return sweep, written
+
+    def _settings(self, document: Document, sections: dict[str, Section]) -> Settings:
+        """The runs of a sweep repeat most sections, so those that passed before are kept by their text."""
+        texts = {name: f"{name} {value!r}" for name, value in document.data.items()}
+        data = {name: sections.get(texts[name], value) for name, value in document.data.items()}
+        settings = validate(Settings, Document(data, document.places), self.files)
+        for name, text in texts.items():
+            if isinstance(section := getattr(settings, name), Section):
+                sections[text] = section
+        return settings
 
 
 def resolve(manifest: Manifest, overrides: Overrides = ()) -> list[Run]:

@@ -6,11 +6,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
+import numpy as np
 import psutil
 import pytest
+import zarr
 
 import sigmar
 from servers import full_service
+from sigmar_core.products.arrays import Product
 from sigmar_core.products.store import Store
 from support import Sigmar, about, alive, manifest_with_files, numbers, run_jobs, small_manifest, wait_for
 
@@ -91,6 +94,24 @@ def test_the_full_stack_gives_the_embedded_numbers_with_ranks_on_both_nodes(stac
     assert len(places) == 4
     assert all(first != second for first, second in places)
     assert (operator.folder / operator("report", "small").stdout.strip()).stat().st_size > 50_000
+
+
+def test_plain_zarr_reads_the_shards_that_ranks_put_together(stack, bucket, finished):
+    row = finished[1][1]
+    stack.client.run(finished[0].folder / "design.yaml")
+    remote = Product(bucket, stack.client.show(row["run_id"])["products"]["cleaned"]["key"])
+    local = sigmar.open_product(row["run_id"], "cleaned", store=finished[0].store)
+    plain = zarr.open_group(
+        zarr.storage.ObjectStore(bucket.objects, read_only=True), path=remote.prefix, mode="r"
+    )
+    assert remote.layouts["cmb"].sharded
+    for name in remote.layouts:
+        np.testing.assert_array_equal(plain[name][:], remote.read(name))
+    np.testing.assert_allclose(remote.read("cmb"), local["cmb"][:], atol=1e-5)
+    for block in (5, 7, 2):  # fetched ahead, and not
+        np.testing.assert_array_equal(
+            remote.read("cmb", block=block), np.split(plain["cmb"][:], 12, -1)[block]
+        )
 
 
 def test_the_files_of_a_manifest_reach_the_ranks(stack, tmp_path):

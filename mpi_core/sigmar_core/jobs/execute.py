@@ -64,6 +64,12 @@ def _merged(facts: Facts, more: Facts) -> Facts:
     return facts | more | {"details": facts.get("details", {}) | more.get("details", {})}
 
 
+def _gather_shards(output: Attempt, world: World) -> None:
+    for shard in sorted({shard for held in world.allgather(list(output.held)) for shard in held}):
+        if parts := world.gather(output.held.pop(shard, {})):
+            output.write_shard(*shard, parts)
+
+
 def execute(store: Store, task: Task, world: World) -> Event:
     """Make and publish the task's product. Every rank of `world` calls this."""
     if task.job.versions() != task.versions:
@@ -73,11 +79,12 @@ def execute(store: Store, task: Task, world: World) -> Event:
     module = importlib.import_module(f"sigmar_core.jobs.{task.job.module}")
     name = world.bcast(secrets.token_hex(8))
     start = time.perf_counter()
-    inputs = {role: Product(store, key) for role, key in task.inputs.items()}
+    inputs = {role: Product(store, key, world.size) for role, key in task.inputs.items()}
     output = Attempt(store, task.key, name)
     try:
         with _captured_log() as log:
             own_facts = module.run(Context(task.params, inputs, output, world))
+        _gather_shards(output, world)
         output.flush()
     except Exception:
         output.abandon()

@@ -2,15 +2,17 @@
 
 Chunks are uncompressed (noise does not compress), so they go straight between numpy and obstore. That takes
 a fifth of the time of zarr-python's codec pipeline, and lets each chunk be checked against the marker.
+A bucket spends more on a request than on a chunk, so there chunks travel together.
 """
 
 import json
 import math
 import zlib
 from collections import deque
+from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,10 @@ from sigmar_core.arrays import Array
 from sigmar_core.products import markers
 from sigmar_core.products.layout import Layout
 from sigmar_core.products.store import REQUESTS_AT_ONCE, Store, request_threads
+
+_LARGEST_GATHERED = 32e6  # bytes of a shard that is put together from the blocks of several ranks
+_BLOCKS_AHEAD = 16
+_MOST_READERS_AHEAD = 4  # each of them also fetches the others' blocks
 
 
 class Attempt:
@@ -29,15 +35,33 @@ class Attempt:
         self.layouts: dict[str, Layout] = {}
         self.checksums: dict[str, list[int]] = {}
         self._sending: deque[Future[None]] = deque()
+        self._gathered: set[str] = set()
+        self.held: dict[tuple[str, tuple[int, ...]], dict[int, Array]] = {}  # blocks that await `write_shard`
 
     def declare(self, name: str, layout: Layout) -> None:
+        small = layout.blocks * layout.chunk_bytes <= _LARGEST_GATHERED
+        if self.store.remote and layout.blocks > 1 and not layout.sharded and small:
+            self._gathered.add(name)
+            layout = replace(layout, sharded=True)
         self.layouts[name] = layout
 
     def write(self, name: str, values: Array, at: tuple[int, ...] = (), block: int = 0) -> None:
         """Write the chunk, or the whole shard, at an outer index."""
+        if name in self._gathered:
+            layout = self.layouts[name]
+            self.held.setdefault((name, at), {})[block] = values.astype(layout.dtype).reshape(layout.chunk)
+        else:
+            self._write(name, values, at, block)
+
+    def write_shard(self, name: str, at: tuple[int, ...], parts: Iterable[dict[int, Array]]) -> None:
+        """Write what all ranks `held` of a shard."""
+        blocks = {block: chunk for part in parts for block, chunk in part.items()}
+        if len(blocks) == self.layouts[name].blocks:  # or else `finish` refuses the product
+            self._write(name, np.concatenate([blocks[n] for n in range(len(blocks))], axis=-1), at, 0)
+
+    def _write(self, name: str, values: Array, at: tuple[int, ...], block: int) -> None:
         layout = self.layouts[name]
-        count = layout.blocks if layout.sharded else 1
-        size = math.prod(layout.chunk) * np.dtype(layout.dtype).itemsize
+        count, size = layout.blocks if layout.sharded else 1, layout.chunk_bytes
         index = np.array([(size * k, size) for k in range(count)] if layout.sharded else [], "<u8")
         content = np.empty(count * size + index.nbytes, np.uint8)
         chunks = content[: count * size].view(layout.dtype).reshape(count, *layout.chunk)
@@ -89,9 +113,9 @@ class Attempt:
 
 
 class Product:
-    """A published product. Every read is checked against its marker."""
+    """A published product. Every read is checked against its marker. `readers` take turns at its blocks."""
 
-    def __init__(self, store: Store, key: str) -> None:
+    def __init__(self, store: Store, key: str, readers: int = 1) -> None:
         marker = markers.find(store, key)
         if marker is None:
             raise markers.DamagedProduct(key, 0, "is not in the store")
@@ -99,6 +123,17 @@ class Product:
         self.prefix = markers.attempt_prefix(key, marker["attempt"])
         self.facts: dict[str, Any] = marker["facts"]
         self.layouts = {name: Layout(**layout) for name, layout in marker["arrays"].items()}
+        self._ahead = _BLOCKS_AHEAD if readers <= _MOST_READERS_AHEAD else 1
+        self._fetched: dict[str, tuple[range, memoryview]] = {}  # the latest run of blocks of each shard
+
+    def _fetch(self, name: str, at: tuple[int, ...], wanted: range) -> None:
+        layout = self.layouts[name]
+        path, size = layout.path(name, at, 0), layout.chunk_bytes
+        if len(wanted) > 1 or path not in self._fetched or wanted.start not in self._fetched[path][0]:
+            run = range(wanted.start, min(max(wanted.stop, wanted.start + self._ahead), layout.blocks))
+            content = self.store.get_range(f"{self.prefix}/{path}", run.start * size, len(run) * size)
+            if content is not None:
+                self._fetched[path] = run, memoryview(content)
 
     def read(self, name: str, at: tuple[int, ...] = (), block: int | None = None) -> Array:
         """The array under leading outer indices `at`: all of it, or one block of the last axis."""
@@ -110,14 +145,27 @@ class Product:
         def fill(index: tuple[int, ...]) -> None:
             values[index[:-1]][..., index[-1], :] = self._chunk(name, (*at, *index[:-1]), blocks[index[-1]])
 
-        self.store.each(fill, np.ndindex(*rest, len(blocks)))
+        def fill_from_shard(index: tuple[int, ...]) -> None:
+            self._fetch(name, (*at, *index), blocks)
+            for place in range(len(blocks)):
+                fill((*index, place))
+            if block is None:
+                self._fetched.pop(layout.path(name, (*at, *index), 0), None)
+
+        if self.store.remote and layout.sharded:
+            self.store.each(fill_from_shard, np.ndindex(*rest))
+        else:
+            self.store.each(fill, np.ndindex(*rest, len(blocks)))
         return values.reshape(*values.shape[:-2], -1)
 
     def _chunk(self, name: str, at: tuple[int, ...], block: int) -> Array:
         layout = self.layouts[name]
         path, place = layout.path(name, at, block), block if layout.sharded else 0
-        size = math.prod(layout.chunk) * np.dtype(layout.dtype).itemsize
-        content = self.store.get_range(f"{self.prefix}/{path}", place * size, size)
+        size, (run, fetched) = layout.chunk_bytes, self._fetched.get(path, (range(0), memoryview(b"")))
+        if place in run:
+            content = fetched[(place - run.start) * size :][:size]
+        else:
+            content = self.store.get_range(f"{self.prefix}/{path}", place * size, size)
         if content is None or zlib.crc32(content) != self.marker["checksums"][path][place]:
             with suppress(OSError):  # the reader may have no right to write
                 markers.retract(self.store, self.key, self.marker["number"])

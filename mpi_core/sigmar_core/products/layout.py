@@ -1,7 +1,10 @@
 """How an array is cut into Zarr v3 chunks."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 _LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
 _BLOCK_NSIDE = 128  # a block of 128² pixels across all bands fits a processor's cache
@@ -34,6 +37,10 @@ class Layout:
     def chunk(self) -> tuple[int, ...]:
         """The shape of a chunk without its outer axes."""
         return (*self.shape[self.outer : -1], self.shape[-1] // self.blocks)
+
+    @property
+    def chunk_bytes(self) -> int:
+        return math.prod(self.chunk) * np.dtype(self.dtype).itemsize
 
     def path(self, name: str, at: tuple[int, ...], block: int) -> str:
         """The object that holds a chunk."""

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 import sigmar
+from support import small_manifest
 
 CONTRACT = (
     "run_id name params status r_true r_hat sigma_r a_lens r_upper_95 r_scatter bias bias_err bias_foreground "
@@ -86,3 +87,11 @@ def test_a_sweep_large_enough_to_list_the_store_finds_what_is_there(finished):
     )
     assert (large["runs"], large["cached_runs"]) == (800, 2)
     assert [stage["cached"] for stage in large["stages"]] == [stage["cached"] for stage in small["stages"]]
+
+
+def test_a_fisher_forecast_starts_no_ray(cli, finished):
+    (row,) = cli.json("run", cli.write(small_manifest(inference={"method": "fisher", "ell_min": 30})))
+    log = cli("logs", row["run_id"]).stdout
+    assert "spectra-" in log
+    assert "on an actor" not in log
+    assert "on an actor" in finished[0]("logs", finished[1][0]["run_id"]).stdout

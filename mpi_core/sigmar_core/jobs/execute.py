@@ -113,7 +113,8 @@ def execute(store: Store, task: Task, world: World) -> Event:
         state = {"attempt": name, "lifetime": task.job.lifetime, "lineage": lineage}
         markers.publish(store, provenance | content | state)
     world.bcast(None)  # the next task may read this product
-    where = {"mpi": f"{world.size} MPI ranks", "actor": "an actor", "inline": "the caller"}[task.job.place]
+    alone = "an actor" if "SIGMAR_NODE" in os.environ else "the caller"
+    where = f"{world.size} MPI ranks" if task.job.mpi else alone
     hosts = ", ".join(dict.fromkeys(nodes or ()))
     return Event(task.key, "done", f"{seconds:.2f} s on {where} at {hosts}\n{log.getvalue()}")
 

@@ -18,6 +18,7 @@ from sigmar.runner.workforce import Workforce
 from sigmar.stores import Location, open_store
 from sigmar_core.jobs.task import Event
 
+_WORTH_RAY_SECONDS = 5.0
 _CLUSTER_ATTEMPTS = 3  # nodes come and go
 
 
@@ -59,6 +60,12 @@ def simulate_only(manifest: Manifest, overrides: Overrides, store: Location, act
         raise RunFailed([{"run_id": k, "status": "failed", "error": v} for k, v in submission.errors.items()])
 
 
+def _repays_ray(plan: Plan) -> bool:
+    """Fisher forecasts, for one, need only CAMB's spectra, which take less time than Ray takes to start."""
+    seconds = sum(task.cost.seconds for task in plan.todo if task.job.place == "actor")
+    return seconds > _WORTH_RAY_SECONDS or any(task.job.mpi for task in plan.todo)
+
+
 @contextmanager
 def _submission(
     manifest: Manifest, overrides: Overrides, store: Location, workers: Workers, ray: str | None, shown: bool
@@ -80,5 +87,6 @@ def _submission(
         with progress_bars(plan.todo, shown) as show:
             yield see
 
-    with closing(Workforce(opened, CrewSpec(opened.location, workers.actors, workers.ranks, ray))) as crews:
+    spec = CrewSpec(opened.location, workers.actors, workers.ranks, ray) if ray or _repays_ray(plan) else None
+    with closing(Workforce(opened, spec)) as crews:
         yield Submission(plan, Catalog(store), crews, watch, Terms(attempts=_CLUSTER_ATTEMPTS if ray else 1))

@@ -11,11 +11,17 @@ from sigmar_core.products.store import Store
 
 
 class Workforce:
-    def __init__(self, store: Store, spec: CrewSpec, crews: int = 1, turn_seconds: float = math.inf) -> None:
+    """With no `spec` it has no crews, and this process runs everything."""
+
+    def __init__(
+        self, store: Store, spec: CrewSpec | None, crews: int = 1, turn_seconds: float = math.inf
+    ) -> None:
         self.crews = crews
         # Inline turns are short, since they have no start-up to repay.
         self._inline = Pool(store, [InlineCrew(store)], turn_seconds / 20, overhead=0.003)
-        self._ray = Pool(store, [RayCrew(spec) for _ in range(crews)], turn_seconds, overhead=0.1)
+        self._ray = self._inline
+        if spec:
+            self._ray = Pool(store, [RayCrew(spec) for _ in range(crews)], turn_seconds, overhead=0.1)
 
     def run(self, tasks: Sequence[Task], ticket: Ticket) -> Events:
         return (self._inline if tasks[0].job.place == "inline" else self._ray).run(tasks, ticket)

@@ -70,8 +70,8 @@ def manifest_with_files(folder):
     import numpy as np
 
     mask, noise = folder / "my mask.fits", folder / "noise.npy"
-    hp.write_map(mask, np.arange(768) < 40, dtype=np.float32, coord="G", overwrite=True)
-    np.save(noise, 1e-4 * np.eye(80))
+    hp.write_map(mask, np.arange(768) < 112, dtype=np.float32, coord="G", overwrite=True)
+    np.save(noise, 1e-4 * np.eye(224))
     manifest = small_manifest(
         name="files",
         data={"source": "ensemble"},

@@ -108,6 +108,16 @@ def test_a_path_stands_for_an_upload_and_never_for_a_file_of_the_server(strict, 
             store.file(forged)
 
 
+def test_the_files_that_a_table_names_are_uploads_too(strict, tmp_path):
+    (tmp_path / "bands.csv").write_text("freq_ghz,depth_p,bandpass\n100,3,pass.txt\n")
+    (tmp_path / "pass.txt").write_text("".join(f"{freq} 1\n" for freq in range(90, 111)))
+    manifest = small_manifest(instrument={"table": str(tmp_path / "bands.csv")}, cleaning={"method": "none"})
+    assert strict.client.plan(manifest)["runs"] == 1
+    table = strict.http.post("/api/files?name=bands.csv", content=(tmp_path / "bands.csv").read_bytes())
+    request = {"manifest": yaml.safe_dump(manifest), "files": {"bands.csv": table.json()["reference"]}}
+    assert "pass.txt` was not uploaded" in strict.http.post("/api/plan", json=request).text
+
+
 def test_an_upload_cannot_choose_its_folder(strict):
     escape = strict.http.post("/api/files", params={"name": "../../x"}, content=b"").json()["reference"]
     assert Path(escape).parent == Path("inputs", hashlib.sha256().hexdigest()[:24])

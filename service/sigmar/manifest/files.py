@@ -72,7 +72,8 @@ class Uploads(Files):
 
     def reference(self, text: str) -> str:
         if text not in self.named:
-            reference = self._uploaded.get(text, "")
+            # A browser gives only a file's name, which then stands for every path that ends with it.
+            reference = self._uploaded.get(text) or self._uploaded.get(re.split(r"[/\\]", text)[-1], "")
             if not REFERENCE.fullmatch(reference) or self._store.size(reference) is None:
                 raise Problem("", f"`{text}` was not uploaded; `sigmar submit` uploads it, or attach it")
             self.named[text] = reference

@@ -27,7 +27,7 @@ class Request(BaseModel):
         description="For error messages, and the name of runs whose manifest gives none.",
     )
     overrides: list[str] = Field([], max_length=100, description="Each as KEY=VALUE.")
-    files: dict[str, str] = Field({}, description="For each path in the manifest, its upload's reference.")
+    files: dict[str, str] = Field({}, description="For each path or file name, its upload's reference.")
 
     @field_validator("file_name")
     @classmethod

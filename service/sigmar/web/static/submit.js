@@ -5,13 +5,7 @@ let uploads = {}; // the reference of each attached file, by its name
 let checks = 0;
 let timer;
 
-// A browser gives only a file's name, so it stands for every path in the manifest that ends with it.
-function request() {
-  const quoted = [...editor.value.matchAll(/"([^"\n]+)"|'([^'\n]+)'/g)].map((match) => match[1] ?? match[2]);
-  const paths = [...editor.value.split(/[\s,{}[\]"']+/), ...quoted, ...Object.keys(uploads)];
-  const named = paths.map((path) => [path, path.split(/[/\\]/).pop()]).filter(([, name]) => Object.hasOwn(uploads, name));
-  return JSON.stringify({ manifest: editor.value, files: Object.fromEntries(named.map(([path, name]) => [path, uploads[name]])) });
-}
+const request = () => JSON.stringify({ manifest: editor.value, files: uploads });
 
 function numberLines(wrong = []) {
   const line = (_, index) => element("div", { className: wrong.includes(index + 1) ? "wrong" : "" }, `${index + 1}`);

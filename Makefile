@@ -9,17 +9,17 @@ IN_TESTENV = PATH="$(TEST_BIN):$$PATH" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Nothing listens on the network, and waiting ranks sleep.
 MPIRUN = UCX_TLS=self,sm MPIR_CVAR_ENABLE_HEAVY_YIELD=1 $(TEST_BIN)/mpiexec.gforker
 
-# Tests that start Ray or a server. They mostly wait, so they run beside the others.
-PLATFORM_TESTS = tests/cli tests/report tests/runner tests/server tests/test_wheel.py
+EMBEDDED_TESTS = tests/cli tests/report tests/runner tests/test_wheel.py
 
-.PHONY: demo test lint science platform mpi clean
+.PHONY: demo test lint science embedded server mpi clean
 
 demo: .venv/installed
 	.venv/bin/sigmar run manifests/quickstart.yaml
 	.venv/bin/sigmar report quickstart
 
+# Three at a time keep two cores busy, since the servers' tests mostly wait.
 test: .testenv/installed
-	$(MAKE) --jobs=2 --output-sync --no-print-directory platform lint mpi science
+	$(MAKE) --jobs=3 --output-sync --no-print-directory server science lint embedded mpi
 
 lint: .testenv/installed
 	$(TEST_BIN)/ruff check .
@@ -28,10 +28,13 @@ lint: .testenv/installed
 	$(TEST_BIN)/lint-imports
 
 science: .testenv/installed
-	$(IN_TESTENV) python -m pytest $(addprefix --ignore=,tests/mpi $(PLATFORM_TESTS))
+	$(IN_TESTENV) python -m pytest $(addprefix --ignore=,tests/mpi tests/server $(EMBEDDED_TESTS))
 
-platform: .testenv/installed
-	$(IN_TESTENV) python -m pytest $(PLATFORM_TESTS)
+embedded: .testenv/installed
+	$(IN_TESTENV) python -m pytest $(EMBEDDED_TESTS)
+
+server: .testenv/installed
+	$(IN_TESTENV) python -m pytest tests/server
 
 mpi: .testenv/installed
 	$(IN_TESTENV) $(MPIRUN) -n 3 python -m mpi4py -m pytest --with-mpi -q -x -p no:cacheprovider tests/mpi

@@ -24,7 +24,12 @@ def postgres(url: str) -> sa.Engine:
     return sa.create_engine(
         parsed.set(drivername="postgresql+psycopg"),
         # A prepared statement gets one plan for all values, and a setting may be common or rare.
-        connect_args={"connect_timeout": 5, "tcp_user_timeout": 30_000, "prepare_threshold": None},
+        connect_args={
+            "connect_timeout": 5,
+            "tcp_user_timeout": 30_000,
+            "prepare_threshold": None,
+            "options": f"-c jit=off {parsed.query.get('options', '')}",  # compiling takes longer than any query
+        },
         pool_pre_ping=True,
         pool_size=10,
         max_overflow=10,
@@ -35,12 +40,15 @@ def postgres(url: str) -> sa.Engine:
 
 def sqlite(path: Path | None) -> sa.Engine:
     """In memory if there is no path. A file is not held open, so it can be replaced."""
-    return sa.create_engine(
+    engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path or ":memory:")),
         connect_args={"timeout": 60, "check_same_thread": False},
         poolclass=sa.NullPool if path else sa.StaticPool,
         hide_parameters=True,
     )
+    # Each connection starts with an empty cache, and would copy every page that it reads.
+    sa.event.listen(engine, "connect", lambda opened, _: opened.execute("PRAGMA mmap_size = 2000000000"))
+    return engine
 
 
 def fault(error: sa.exc.SQLAlchemyError) -> str:

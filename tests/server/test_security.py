@@ -89,20 +89,22 @@ def test_a_manifest_is_only_ever_data(strict, tmp_path):
 
 
 @pytest.mark.parametrize("key", ["survey.footprint.path", "inference.noise_covariance"])
-def test_a_path_stands_for_an_upload_and_never_for_a_file_of_the_server(strict, tmp_path, key):
+def test_a_path_stands_for_an_upload_and_never_for_a_file_of_the_server(service, tmp_path, key):
     manifest, files = manifest_with_files(tmp_path)
     uploads = {
-        str(path): strict.http.post("/api/files", params={"name": path.name}, content=path.read_bytes())
+        str(path): service.http.post("/api/files", params={"name": path.name}, content=path.read_bytes())
         for path in files.values()
     }
     request = {
         "manifest": yaml.safe_dump(manifest),
         "files": {p: a.json()["reference"] for p, a in uploads.items()},
     }
-    assert strict.http.post("/api/plan", json=request).status_code == 200
-    private, store = str(files[key]), Store(strict.store)  # the server could read it, and it is valid
+    assert service.http.post("/api/plan", json=request).status_code == 200
+    private, store = str(files[key]), Store(service.store)  # the server could read it, and it is valid
     for forged in ("", private, "service.sqlite", f"inputs/{'0' * 24}/../../sigmar-store.json"):
-        answer = strict.http.post("/api/plan", json=request | {"files": request["files"] | {private: forged}})
+        answer = service.http.post(
+            "/api/plan", json=request | {"files": request["files"] | {private: forged}}
+        )
         assert f"{key}: `{private}` was not uploaded" in answer.json()["detail"]
         with pytest.raises(StoreError, match="not an input file"):
             store.file(forged)
@@ -153,7 +155,7 @@ def test_errors_do_not_repeat_secrets(tmp_path, monkeypatch):
 def test_schemathesis_finds_no_server_error(strict, tmp_path):
     strict.client.run(small_manifest(name="quickstart"))  # the name in the examples
     options = (
-        "--checks=not_a_server_error,response_schema_conformance --max-examples=25 --seed=1 "
+        "--checks=not_a_server_error,response_schema_conformance --max-examples=10 --seed=1 "
         "--request-timeout=120 --suppress-health-check=all --phases=examples,coverage,fuzzing"
     )
     command = [

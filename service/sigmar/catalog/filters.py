@@ -69,7 +69,11 @@ class Search:
 
     def _condition(self, key: str, compare: Any, value: str | float) -> Any:
         if key in COLUMNS:
-            return compare(COLUMNS[key], sa.literal(value))
+            test = compare(COLUMNS[key], sa.literal(value))
+            if compare is operator.eq or self._connection.dialect.name != "sqlite":
+                return test
+            # SQLite takes every range for narrow. The function keeps it from reading a wide one by its index.
+            return self._few_or(sa.select(runs.c.id).where(test), sa.func.coalesce(test, False))
         if _IN_A_LIST.fullmatch(key):
             return compare(self._in_manifest(key, isinstance(value, str)), value)
         each = settings.alias()
@@ -80,13 +84,14 @@ class Search:
             else (text == "", compare(number, value))
         )
         matching = sa.select(each.c.id).where(each.c.key == self._number(key), *tests)
-        # Neither database knows how common a value of one key is, so we look.
+        return self._few_or(matching, matching.where(each.c.id == runs.c.id).scalar_subquery().is_not(None))
+
+    def _few_or(self, matching: Any, test: Any) -> Any:
+        """The database cannot tell how many runs match, so we look. Few are named by their ids."""
         few = self._connection.scalars(matching.limit(_FEW)).all()
-        if len(few) < _FEW:
-            return runs.c.id.in_(
-                sa.bindparam(None, few, expanding=True, literal_execute=True, type_=sa.Integer)
-            )
-        return matching.where(each.c.id == runs.c.id).scalar_subquery().is_not(None)
+        if len(few) == _FEW:
+            return test
+        return runs.c.id.in_(sa.bindparam(None, few, expanding=True, literal_execute=True, type_=sa.Integer))
 
     def _number(self, key: str) -> int:
         if key not in self._keys:

@@ -19,7 +19,7 @@ from support import Sigmar, manifest_with_files, small_manifest
 @pytest.fixture(scope="module")
 def strict(postgres):
     """Its limits are low, and it is on PostgreSQL, which is fussier than SQLite."""
-    limits = ("runs=3", "body_mb=0.1", "upload_mb=0.2", "run_core_hours=0.1", "open_submissions=2")
+    limits = ("runs=3", "body_mb=0.1", "upload_mb=0.5", "run_core_hours=0.1", "open_submissions=2")
     options = [f"--limit={limit}" for limit in limits]
     with Service(*options, "--actors=1", environment={"SIGMAR_DATABASE": postgres.new_database()}) as service:
         yield service
@@ -89,22 +89,20 @@ def test_a_manifest_is_only_ever_data(strict, tmp_path):
 
 
 @pytest.mark.parametrize("key", ["survey.footprint.path", "inference.noise_covariance"])
-def test_a_path_stands_for_an_upload_and_never_for_a_file_of_the_server(service, tmp_path, key):
+def test_a_path_stands_for_an_upload_and_never_for_a_file_of_the_server(strict, tmp_path, key):
     manifest, files = manifest_with_files(tmp_path)
     uploads = {
-        str(path): service.http.post("/api/files", params={"name": path.name}, content=path.read_bytes())
+        str(path): strict.http.post("/api/files", params={"name": path.name}, content=path.read_bytes())
         for path in files.values()
     }
     request = {
         "manifest": yaml.safe_dump(manifest),
         "files": {p: a.json()["reference"] for p, a in uploads.items()},
     }
-    assert service.http.post("/api/plan", json=request).status_code == 200
-    private, store = str(files[key]), Store(service.store)  # the server could read it, and it is valid
+    assert strict.http.post("/api/plan", json=request).status_code == 200
+    private, store = str(files[key]), Store(strict.store)  # the server could read it, and it is valid
     for forged in ("", private, "service.sqlite", f"inputs/{'0' * 24}/../../sigmar-store.json"):
-        answer = service.http.post(
-            "/api/plan", json=request | {"files": request["files"] | {private: forged}}
-        )
+        answer = strict.http.post("/api/plan", json=request | {"files": request["files"] | {private: forged}})
         assert f"{key}: `{private}` was not uploaded" in answer.json()["detail"]
         with pytest.raises(StoreError, match="not an input file"):
             store.file(forged)
@@ -133,7 +131,7 @@ def test_limits(strict):
         in plan(strict, realizations=10_000, survey=small_manifest()["survey"] | {"nside": 128}).text
     )
     assert strict.http.post("/api/plan", content=bytes(150_000)).status_code == 413
-    for size, code in ((150_000, 201), (250_000, 413)):
+    for size, code in ((450_000, 201), (550_000, 413)):
         unannounced = iter([bytes(size)])
         assert strict.http.post("/api/files?name=x", content=unannounced).status_code == code
     request = {"manifest": yaml.safe_dump(small_manifest(realizations=100))}

@@ -5,17 +5,21 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 CONDA_PACKAGES = python=3.12 pip namaster minio-server postgresql etcd kubernetes-server kubernetes-client
 
 TEST_BIN = $(CURDIR)/.testenv/bin
-IN_TESTENV = PATH="$(TEST_BIN):$$PATH"
+IN_TESTENV = PATH="$(TEST_BIN):$$PATH" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Nothing listens on the network, and waiting ranks sleep.
-MPIRUN = UCX_TLS=self,sm MPIR_CVAR_ENABLE_HEAVY_YIELD=1 OMP_NUM_THREADS=1 $(TEST_BIN)/mpiexec.gforker
+MPIRUN = UCX_TLS=self,sm MPIR_CVAR_ENABLE_HEAVY_YIELD=1 $(TEST_BIN)/mpiexec.gforker
 
-.PHONY: demo test lint unit mpi clean
+EMBEDDED_TESTS = tests/cli tests/report tests/runner tests/test_wheel.py
+
+.PHONY: demo test lint science embedded server mpi clean
 
 demo: .venv/installed
 	.venv/bin/sigmar run manifests/quickstart.yaml
 	.venv/bin/sigmar report quickstart
 
-test: lint unit mpi
+# Three at a time keep two cores busy, since the servers' tests mostly wait.
+test: .testenv/installed
+	$(MAKE) --jobs=3 --output-sync --no-print-directory server science lint embedded mpi
 
 lint: .testenv/installed
 	$(TEST_BIN)/ruff check .
@@ -23,8 +27,14 @@ lint: .testenv/installed
 	$(TEST_BIN)/mypy
 	$(TEST_BIN)/lint-imports
 
-unit: .testenv/installed
-	$(IN_TESTENV) python -m pytest --ignore tests/mpi
+science: .testenv/installed
+	$(IN_TESTENV) python -m pytest $(addprefix --ignore=,tests/mpi tests/server $(EMBEDDED_TESTS))
+
+embedded: .testenv/installed
+	$(IN_TESTENV) python -m pytest $(EMBEDDED_TESTS)
+
+server: .testenv/installed
+	$(IN_TESTENV) python -m pytest tests/server
 
 mpi: .testenv/installed
 	$(IN_TESTENV) $(MPIRUN) -n 3 python -m mpi4py -m pytest --with-mpi -q -x -p no:cacheprovider tests/mpi

@@ -1,13 +1,15 @@
 """The pages in headless Chromium. SIGMAR_TEST_SCREENSHOTS names a folder that gets a picture of each."""
 
+import json
 import os
+import re
 import shutil
 
 import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
-from support import missing, small_manifest
+from support import manifest_with_files, missing, small_manifest
 
 PATIENCE_MS = 180_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -39,6 +41,7 @@ def page(browser, service):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
         page.goto("/")
+        picture(page, "sign-in")
         page.get_by_label("Token").fill(service.token)
         page.get_by_role("button").click()
         expect(page.locator("h1")).to_have_text("Catalog")
@@ -54,7 +57,10 @@ def picture(page, name):
 def test_the_catalog_filters_sorts_and_compares(page, service):
     page.get_by_label("Filter").fill("sigma<1")
     page.get_by_role("button", name="Apply").click()
-    expect(page.get_by_role("alert")).to_contain_text("did you mean `sigma_r`")
+    expect(page.get_by_role("alert")).to_contain_text("did you mean sigma_r")
+    page.get_by_label("Filter").fill("`<b>bold</b>`")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("[role=alert]")).to_contain_text("<b>bold</b>")
     page.get_by_label("Filter").fill("name=small")
     page.get_by_role("button", name="Apply").click()
     ids = [row["run_id"][:8] for row in sorted(service.rows, key=lambda row: row["sigma_r"])]
@@ -79,6 +85,10 @@ def test_from_the_form_to_a_finished_run(page):
     name = "<img src=x onerror=alert(1)> $x_"
     text = yaml.safe_dump(small_manifest(name=name, seed=7, realizations=3), sort_keys=False)
     page.goto("/submit")
+    page.get_by_label("Example").select_option("alonso2017/fig2")
+    page.get_by_role("button", name="Load").click()
+    expect(page.get_by_label("Manifest")).to_have_value(re.compile("name: alonso2017-fig2"))
+    page.wait_for_load_state()
     page.get_by_label("Manifest").fill(text.replace("nside: 32", "nside: 33"))
     expect(page.get_by_role("alert")).to_contain_text("Line 7: survey.nside: 33 is not a power of two")
     expect(page.locator("#lines .wrong")).to_have_text("7")
@@ -102,3 +112,13 @@ def test_from_the_form_to_a_finished_run(page):
     assert "data:image/png" in download.value.path().read_text()
     page.get_by_role("link", name="Queue").click()
     expect(page.locator("tbody tr").first).to_contain_text(name)
+    picture(page, "queue")
+
+
+def test_the_form_takes_the_files_that_a_manifest_names(page, tmp_path):
+    manifest, files = manifest_with_files(tmp_path)
+    page.goto("/submit")
+    page.get_by_label("Manifest").fill(json.dumps(manifest, indent=1))
+    expect(page.get_by_role("alert")).to_contain_text("was not uploaded")
+    page.get_by_label("Files that it names").set_input_files(list(files.values()))
+    expect(page.get_by_role("button", name="Submit")).to_be_enabled()

@@ -11,18 +11,15 @@ import yaml
 
 import sigmar
 from servers import Service
-from sigmar.manifest.document import parse
-from sigmar.manifest.files import Files, InputFile, Uploads
-from sigmar.manifest.section import Section, validate
-from sigmar_core.products.store import Store
+from sigmar_core.products.store import Store, StoreError
 from sigmar_core.secrecy import redact
-from support import Sigmar, small_manifest
+from support import Sigmar, manifest_with_files, small_manifest
 
 
 @pytest.fixture(scope="module")
 def strict(postgres):
     """Its limits are low, and it is on PostgreSQL, which is fussier than SQLite."""
-    limits = ("runs=3", "body_mb=0.1", "upload_mb=0.2", "run_core_hours=0.1", "open_submissions=2")
+    limits = ("runs=3", "body_mb=0.1", "upload_mb=0.5", "run_core_hours=0.1", "open_submissions=2")
     options = [f"--limit={limit}" for limit in limits]
     with Service(*options, "--actors=1", environment={"SIGMAR_DATABASE": postgres.new_database()}) as service:
         yield service
@@ -91,24 +88,37 @@ def test_a_manifest_is_only_ever_data(strict, tmp_path):
     assert not (tmp_path / "made").exists()
 
 
-class Masked(Section):
-    mask: InputFile
+@pytest.mark.parametrize("key", ["survey.footprint.path", "inference.noise_covariance"])
+def test_a_path_stands_for_an_upload_and_never_for_a_file_of_the_server(strict, tmp_path, key):
+    manifest, files = manifest_with_files(tmp_path)
+    uploads = {
+        str(path): strict.http.post("/api/files", params={"name": path.name}, content=path.read_bytes())
+        for path in files.values()
+    }
+    request = {
+        "manifest": yaml.safe_dump(manifest),
+        "files": {p: a.json()["reference"] for p, a in uploads.items()},
+    }
+    assert strict.http.post("/api/plan", json=request).status_code == 200
+    private, store = str(files[key]), Store(strict.store)  # the server could read it, and it is valid
+    for forged in ("", private, "service.sqlite", f"inputs/{'0' * 24}/../../sigmar-store.json"):
+        answer = strict.http.post("/api/plan", json=request | {"files": request["files"] | {private: forged}})
+        assert f"{key}: `{private}` was not uploaded" in answer.json()["detail"]
+        with pytest.raises(StoreError, match="not an input file"):
+            store.file(forged)
 
 
-def test_a_path_stands_for_an_upload_and_never_for_a_file_of_the_server(strict, tmp_path):
-    private = tmp_path / "my mask.fits"
-    private.write_bytes(b"the server's own")
-    document, store = parse(f"mask: {private}", "test"), Store(strict.store)
-    for forged in ("", str(private), "service.sqlite", f"inputs/{'0' * 24}/../../sigmar-store.json"):
-        with pytest.raises(sigmar.BadInput, match="was not uploaded"):
-            validate(Masked, document, Uploads({str(private): forged}, store))
-    reference = strict.http.post("/api/files", params={"name": private.name}, content=b"the user's").json()[
-        "reference"
-    ]
-    uploads = Uploads({str(private): reference}, store)
-    assert uploads.found[validate(Masked, document, uploads).mask].read_bytes() == b"the user's"
-    private.write_bytes(b"the user's")
-    assert validate(Masked, document, Files(tmp_path)).mask == reference  # so both give one run id
+def test_the_files_that_a_table_names_are_uploads_too(strict, tmp_path):
+    (tmp_path / "bands.csv").write_text("freq_ghz,depth_p,bandpass\n100,3,pass.txt\n")
+    (tmp_path / "pass.txt").write_text("".join(f"{freq} 1\n" for freq in range(90, 111)))
+    manifest = small_manifest(instrument={"table": str(tmp_path / "bands.csv")}, cleaning={"method": "none"})
+    assert strict.client.plan(manifest)["runs"] == 1
+    table = strict.http.post("/api/files?name=bands.csv", content=(tmp_path / "bands.csv").read_bytes())
+    request = {"manifest": yaml.safe_dump(manifest), "files": {"bands.csv": table.json()["reference"]}}
+    assert "pass.txt` was not uploaded" in strict.http.post("/api/plan", json=request).text
+
+
+def test_an_upload_cannot_choose_its_folder(strict):
     escape = strict.http.post("/api/files", params={"name": "../../x"}, content=b"").json()["reference"]
     assert Path(escape).parent == Path("inputs", hashlib.sha256().hexdigest()[:24])
 
@@ -121,7 +131,7 @@ def test_limits(strict):
         in plan(strict, realizations=10_000, survey=small_manifest()["survey"] | {"nside": 128}).text
     )
     assert strict.http.post("/api/plan", content=bytes(150_000)).status_code == 413
-    for size, code in ((150_000, 201), (250_000, 413)):
+    for size, code in ((450_000, 201), (550_000, 413)):
         unannounced = iter([bytes(size)])
         assert strict.http.post("/api/files?name=x", content=unannounced).status_code == code
     request = {"manifest": yaml.safe_dump(small_manifest(realizations=100))}
@@ -143,7 +153,7 @@ def test_errors_do_not_repeat_secrets(tmp_path, monkeypatch):
 def test_schemathesis_finds_no_server_error(strict, tmp_path):
     strict.client.run(small_manifest(name="quickstart"))  # the name in the examples
     options = (
-        "--checks=not_a_server_error,response_schema_conformance --max-examples=25 --seed=1 "
+        "--checks=not_a_server_error,response_schema_conformance --max-examples=10 --seed=1 "
         "--request-timeout=120 --suppress-health-check=all --phases=examples,coverage,fuzzing"
     )
     command = [

@@ -1,17 +1,21 @@
 """The service on MinIO, PostgreSQL and a Ray cluster of two nodes, with everything going wrong in turn."""
 
 import re
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
+import numpy as np
 import psutil
 import pytest
+import zarr
 
 import sigmar
 from servers import full_service
+from sigmar_core.products.arrays import Product
 from sigmar_core.products.store import Store
-from support import Sigmar, about, alive, numbers, small_manifest, wait_for
+from support import Sigmar, about, alive, manifest_with_files, numbers, run_jobs, small_manifest, wait_for
 
 FAULTS = ("service", "actor", "rank", "node", "s3", "postgres", "gc", "chunks")
 
@@ -24,9 +28,10 @@ def ensemble(fault):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
+def undisturbed(tmp_path_factory, finished):
     manifest = ensemble(FAULTS[0]) | {"sweep": {"seed": [ensemble(fault)["seed"] for fault in FAULTS]}}
-    rows = sigmar.run(manifest, store=tmp_path_factory.mktemp("undisturbed"), actors=2, ranks=2)
+    store = shutil.copytree(finished[0].store, tmp_path_factory.mktemp("undisturbed") / "store")
+    rows = sigmar.run(manifest, store=store, actors=2, ranks=2)
     return dict(zip(FAULTS, about(rows), strict=True))
 
 
@@ -57,9 +62,13 @@ def mid_run(stack, ray, fault):
     Yields the submission, and the processes of its MPI job.
     """
     submission = stack.client.submit(ensemble(fault))["id"]
+
+    def both_ranks():
+        found = having(ray.descendants(), "-m mpi4py")
+        return len(found := [each for each in found if each not in having(found, "mpiexec")]) == 2 and found
+
+    ranks = wait_for(both_ranks)  # while they load, so that no time is lost once they are at work
     wait_for(lambda: "started bayesian" in stack.client.logs(submission))
-    ranks = [process for process in having(ray.descendants(), "-m mpi4py") if "mpiexec" not in process.name()]
-    assert len(ranks) == 2
     for rank in ranks:
         rank.suspend()
     try:
@@ -85,6 +94,34 @@ def test_the_full_stack_gives_the_embedded_numbers_with_ranks_on_both_nodes(stac
     assert len(places) == 4
     assert all(first != second for first, second in places)
     assert (operator.folder / operator("report", "small").stdout.strip()).stat().st_size > 50_000
+
+
+def test_plain_zarr_reads_the_shards_that_ranks_put_together(stack, bucket, finished):
+    row = finished[1][1]
+    stack.client.run(finished[0].folder / "design.yaml")
+    remote = Product(bucket, stack.client.show(row["run_id"])["products"]["cleaned"]["key"])
+    local = sigmar.open_product(row["run_id"], "cleaned", store=finished[0].store)
+    plain = zarr.open_group(
+        zarr.storage.ObjectStore(bucket.objects, read_only=True), path=remote.prefix, mode="r"
+    )
+    assert remote.layouts["cmb"].sharded
+    for name in remote.layouts:
+        np.testing.assert_array_equal(plain[name][:], remote.read(name))
+    np.testing.assert_allclose(remote.read("cmb"), local["cmb"][:], atol=1e-5)
+    for block in (5, 7, 2):  # fetched ahead, and not
+        np.testing.assert_array_equal(
+            remote.read("cmb", block=block), np.split(plain["cmb"][:], 12, -1)[block]
+        )
+
+
+def test_the_files_of_a_manifest_reach_the_ranks(stack, tmp_path):
+    manifest, files = manifest_with_files(tmp_path)
+    ((fit,),) = run_jobs(manifest, tmp_path / "store")
+    submission = stack.client.submit(manifest)["id"]
+    for path in files.values():
+        path.unlink()
+    (row,) = stack.client.wait(submission)
+    assert row["sigma_r"] == pytest.approx(fit.facts["sigma_r"], rel=1e-6)
 
 
 def test_killing_the_service(stack, ray, undisturbed):
@@ -186,7 +223,7 @@ def test_secrets_stay_out_of_logs_provenance_and_the_catalog(stack, ray, minio, 
 def test_two_crews_share_concurrent_submissions(stack, minio, postgres, ray, finished):
     stack.stop()  # it holds the cluster's CPUs
     with (
-        full_service(minio, postgres, ray, "--crews=2", "--actors=1") as service,
+        full_service(minio, postgres, ray, "--crews=2", "--actors=1", "--turn-seconds=0") as service,
         ThreadPoolExecutor(8) as users,
     ):
         accepted = list(users.map(service.client.submit, [finished[0].folder / "design.yaml"] * 8))

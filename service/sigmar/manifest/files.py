@@ -1,6 +1,7 @@
 """Files that a manifest names. Resolving replaces each path by a reference to the file's content."""
 
 import hashlib
+import os
 import re
 from collections.abc import Mapping
 from functools import cache
@@ -10,9 +11,7 @@ from typing import Annotated
 from pydantic import AfterValidator, ValidationInfo
 
 from sigmar.manifest.section import Problem
-from sigmar_core.products.store import Store
-
-REFERENCE = re.compile(r"inputs/[0-9a-f]{24}/[\w-][\w.-]{0,99}", re.ASCII)
+from sigmar_core.products.store import REFERENCE, Store
 
 
 @cache
@@ -43,8 +42,8 @@ class Files:
 
     def reference(self, text: str) -> str:
         """`inputs/HASH/NAME`, which is also where the store keeps its copy."""
-        path = (self.folder / Path(text).expanduser()).absolute()
-        if not path.is_file():
+        path = (self.folder / os.path.expanduser(text)).absolute()  # noqa: PTH111, as Path's raises for ~typo
+        if not os.path.isfile(path):  # noqa: PTH113, as Path's raises for a long name
             raise Problem("", f"there is no file {path}; paths are relative to the manifest's folder")
         try:
             reference = reference_to(content_hash(path), path.name)
@@ -73,7 +72,8 @@ class Uploads(Files):
 
     def reference(self, text: str) -> str:
         if text not in self.named:
-            reference = self._uploaded.get(text, "")
+            # A browser gives only a file's name, which then stands for every path that ends with it.
+            reference = self._uploaded.get(text) or self._uploaded.get(re.split(r"[/\\]", text)[-1], "")
             if not REFERENCE.fullmatch(reference) or self._store.size(reference) is None:
                 raise Problem("", f"`{text}` was not uploaded; `sigmar submit` uploads it, or attach it")
             self.named[text] = reference

@@ -1,14 +1,20 @@
 """Working backwards from the missing results to the tasks that make them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+from itertools import chain
+from operator import or_
 
+from sigmar.bulk import in_bulk
 from sigmar.catalog import records
 from sigmar.manifest.resolve import Run
 from sigmar.plan.graph import Graph
 from sigmar_core.jobs.task import Cost, Task, digest
 from sigmar_core.products import markers
 from sigmar_core.products.store import Store
+
+_LIST_AFTER = 500  # look-ups
 
 
 @dataclass(frozen=True)
@@ -29,20 +35,52 @@ class Plan:
     cached: tuple[Task, ...]  # stored products that stand in for work
 
 
+class _Names:
+    """Spares a large plan one request for each thing that is absent, and a small one the listing of a store."""
+
+    def __init__(self, store: Store, prefix: str) -> None:
+        self._store, self._prefix, self._asked = store, prefix, 0
+        self._listed: set[str] | None = None
+
+    def may_hold(self, name: str) -> bool:
+        self._asked += 1
+        if self._asked == _LIST_AFTER:
+            self._listed = self._store.folders(self._prefix)
+        return self._listed is None or name in self._listed
+
+
+class _Walk:
+    """Looks upstream of tasks, once for each however many runs share it."""
+
+    def __init__(self, store: Store, tasks: dict[str, Task]) -> None:
+        self._store, self._tasks, self._products = store, tasks, _Names(store, "markers")
+        self._missing: dict[str, tuple[str, ...]] = {}
+        self._roles: dict[str, dict[str, str]] = {}
+
+    def missing(self, key: str) -> tuple[str, ...]:
+        """The tasks that make a product, each after its inputs. There are none if it is stored."""
+        if key not in self._missing:
+            stored = self._products.may_hold(key) and markers.find(self._store, key)
+            before = chain.from_iterable(map(self.missing, self._tasks[key].inputs.values()))
+            self._missing[key] = () if stored else (*dict.fromkeys(before), key)
+        return self._missing[key]
+
+    def stored(self) -> tuple[Task, ...]:
+        return tuple(self._tasks[key] for key, missing in self._missing.items() if not missing)
+
+    def roles(self, key: str) -> dict[str, str]:
+        """Everything upstream of a product by role, nearest first."""
+        if key not in self._roles:
+            inputs = self._tasks[key].inputs
+            self._roles[key] = reduce(or_, map(self.roles, inputs.values()), inputs)
+        return self._roles[key]
+
+
+@in_bulk()
 def make_plan(runs: Iterable[Run], store: Store) -> Plan:
     """Reads the store's markers and writes nothing."""
     tasks: dict[str, Task] = {}
-    stored: dict[str, bool] = {}
-    retracted = markers.retracted(store)
-
-    def missing(key: str) -> Iterator[str]:
-        if key not in stored:
-            stored[key] = markers.find(store, key) is not None
-        if not stored[key]:
-            for needed in tasks[key].inputs.values():
-                yield from missing(needed)
-            yield key
-
+    retracted, results, walk = markers.retracted(store), _Names(store, "runs"), _Walk(store, tasks)
     planned: dict[str, PlannedRun] = {}
     by_sky: dict[str, list[str]] = {}
     for run in runs:
@@ -52,11 +90,11 @@ def make_plan(runs: Iterable[Run], store: Store) -> Plan:
         run_id = digest([run.settings.content(), first, records.SUMMARY_VERSION], 16)
         if run_id in planned:
             continue
-        has_result = records.read_result(store, run_id) is not None
+        has_result = results.may_hold(run_id) and records.read_result(store, run_id) is not None
         keep_all, fits, kept, todo = run.settings.keep == "maps", [], set(), set()
         for realization in range(count if keep_all or retracted or not has_result else 1):
             fit = str(graph.key("fit", realization))
-            upstream = _roles(tasks, fit).values()
+            upstream = walk.roles(fit).values()
             maps = [key for key in upstream if tasks[key].job.lifetime == "transient"]
             wanted = maps if keep_all or realization == 0 else []
             kept.update(wanted)
@@ -64,17 +102,21 @@ def make_plan(runs: Iterable[Run], store: Store) -> Plan:
                 fits.append(fit)
             # Reports read these, so they are made again after damage even if the result is there.
             lost = [k for k in (*upstream, fit) if k in retracted and tasks[k].job.lifetime != "transient"]
-            needed = [key for target in [*wanted, *lost, *fits[-1:]] for key in missing(target)]
+            needed = [key for target in [*wanted, *lost, *fits[-1:]] for key in walk.missing(target)]
             todo.update(needed)
             # Work on one simulated sky stays together across a sweep, so that its maps can go early.
             by_sky.setdefault(maps[-1] if maps else fit, []).extend(needed)
-        products = {"fit": first, **_roles(tasks, first)}
         planned[run_id] = PlannedRun(
-            run_id, run, has_result, products, tuple(fits), frozenset(kept), frozenset(todo)
+            run_id,
+            run,
+            has_result,
+            {"fit": first, **walk.roles(first)},
+            tuple(fits),
+            frozenset(kept),
+            frozenset(todo),
         )
     order = dict.fromkeys(key for group in by_sky.values() for key in group)
-    cached = tuple(tasks[key] for key, found in stored.items() if found)
-    return Plan(tuple(planned.values()), tuple(tasks[key] for key in order), cached)
+    return Plan(tuple(planned.values()), tuple(tasks[key] for key in order), walk.stored())
 
 
 def run_cost(run: Run) -> Cost:
@@ -90,11 +132,3 @@ def run_cost(run: Run) -> Cost:
         max(cost.memory for cost, _ in costs),
         sum(cost.disk * times for cost, times in costs),
     )
-
-
-def _roles(tasks: dict[str, Task], key: str) -> dict[str, str]:
-    """Everything upstream of a product by role, nearest first."""
-    found = dict(tasks[key].inputs)
-    for needed in tasks[key].inputs.values():
-        found |= _roles(tasks, needed)
-    return found

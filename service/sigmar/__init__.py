@@ -8,17 +8,29 @@ from sigmar.errors import BadInput, RunFailed
 if TYPE_CHECKING:
     from sigmar.catalog.index import Catalog
     from sigmar.client import Client
+    from sigmar.optimum import optimize
     from sigmar.report.export import export, open_product
     from sigmar.report.page import write_report
     from sigmar.runner.local import run
 
-__all__ = ["BadInput", "Catalog", "Client", "RunFailed", "export", "open_product", "run", "write_report"]
+__all__ = [
+    "BadInput",
+    "Catalog",
+    "Client",
+    "RunFailed",
+    "export",
+    "open_product",
+    "optimize",
+    "run",
+    "write_report",
+]
 
 _HOMES = {
     "Catalog": "catalog.index",
     "Client": "client",
     "export": "report.export",
     "open_product": "report.export",
+    "optimize": "optimum",
     "run": "runner.local",
     "write_report": "report.page",
 }

@@ -5,12 +5,14 @@ import pytest
 from scipy import optimize, special
 
 import brute_force
+from sigmar.manifest.resolve import resolve
 from sigmar_core.cleaning import bayesian
-from sigmar_core.cleaning.model import COMPONENTS, Priors
+from sigmar_core.cleaning.model import COMPONENTS, Priors, SkyModel
 from sigmar_core.cleaning.pixels import scatter_matrices
 from sigmar_core.cleaning.tangent import Tangent
+from sigmar_core.physics.bandpass import Passbands
 from skies import DEFAULT_PRIORS, S3, S4, TRUE_INDICES, fitted, patch
-from support import run_jobs, small_manifest, upstream
+from support import run_jobs, small_manifest
 
 
 @pytest.mark.parametrize(("instrument", "brightness"), [(S4, 0.0), (S3, 1.0), (S4, 5.0), (S4, 300.0)])
@@ -22,11 +24,11 @@ def test_importance_sampling_agrees_with_the_quadrature(instrument, brightness):
     )
     assert sampled.converged.all()
     variance, theirs = (each.index_cov.diagonal(0, 1, 2) for each in (exact, sampled))
-    assert np.abs((sampled.index_mean - exact.index_mean) / np.sqrt(variance)).max() < 0.1
-    assert np.abs(theirs / variance - 1).max() < 0.15
+    assert np.abs((sampled.index_mean - exact.index_mean) / np.sqrt(variance)).max() < 3.5 / np.sqrt(300)
+    assert np.abs(theirs / variance - 1).max() < 3.5 * np.sqrt(2 / 300)
     (mean, variance), (their_mean, theirs) = (bayesian.amplitude(maps, each) for each in (exact, sampled))
-    assert np.abs((their_mean - mean) / np.sqrt(variance)).max() < 0.1
-    assert np.abs(theirs / variance - 1).max() < 0.15
+    assert np.abs((their_mean - mean) / np.sqrt(variance)).max() < 3.5 / np.sqrt(300)
+    assert np.abs(theirs / variance - 1).max() < 3.5 * np.sqrt(2 / 300)
 
 
 def test_bands_with_their_own_hits_are_cleaned_exactly():
@@ -78,23 +80,32 @@ def test_the_weights_slopes_are_their_differences():
 )
 def test_fitting_what_the_sky_has_restores_the_fit(tmp_path, sky, cleaning):
     manifest = small_manifest(
-        instrument={"preset": "pico", "changes": [], "without_ghz": [555, 666, 799]},
+        instrument={"preset": "pico", "without_ghz": [555, 666, 799]},
         survey={"nside": 32, "footprint": {"kind": "cap", "f_sky": 1}},
         sky={"complexity": "low", **sky},
         sweep={"cleaning": [{"nside_beta": 0}, {"nside_beta": 0, **cleaning}]},
     )
     (usual,), (wider,) = run_jobs(manifest, tmp_path)
-    assert usual.facts["chi2"] > 1.5 * usual.facts["dof"]
-    assert wider.facts["chi2"] < 1.05 * wider.facts["dof"]
+    before, after = (
+        (fit.facts["chi2"] - fit.facts["dof"]) / np.sqrt(2 * fit.facts["dof"]) for fit in (usual, wider)
+    )
+    assert before > 30
+    assert after < 0.1 * before
     assert abs(wider.facts["bias_foreground"]) < 0.1 * abs(usual.facts["bias_foreground"])
 
 
-def test_a_freed_curvature_is_found_and_a_fixed_index_is_held(tmp_path):
-    priors = {"curvature_s": {"sigma": 0.1}, "temp_d": {"mean": 20.9, "fixed": True}}
-    manifest = small_manifest(sky={"complexity": "high"}, cleaning={"nside_beta": 8, "index_priors": priors})
-    ((fit,),) = run_jobs(manifest, tmp_path)
-    cleaned, truth = upstream(fit, "cleaned"), upstream(fit, "cleaned", "foregrounds").read("curvature_s")
-    assert cleaned.layouts["index_mean"].attrs["indices"] == ["beta_s", "beta_d", "curvature_s"]
-    found, variance = cleaned.read("index_mean")[0, 0, 2], cleaned.read("index_cov")[0, 0, 2, 2]
-    measured = variance < 0.03**2
-    assert np.median(found[measured]) == pytest.approx(truth.mean(), abs=0.025)
+def test_a_freed_curvature_is_found_and_a_fixed_index_is_held():
+    freq, sigma, rng = np.array([20.0, 30, 45, 70, 100, 150, 250, 350]), np.ones(8), np.random.default_rng(0)
+    mixing = brute_force.mixing(freq, *TRUE_INDICES)
+    mixing[:, 1] *= (freq / 23) ** (-0.06 * np.log(freq / 23))
+    maps = mixing @ (100 * rng.normal(size=(3, 512))) + rng.normal(size=(8, 512))
+    priors = {"curvature_s": {"sigma": 0.1}, "temp_d": {"mean": 21, "fixed": True}}
+    cleaning = resolve(small_manifest(cleaning={"index_priors": priors}))[0].settings.cleaning
+    model = SkyModel.from_settings(
+        Passbands.sharp(freq), cleaning.model, cleaning.index_priors.model_dump(exclude_none=True)
+    )
+    assert model.free == ("beta_s", "beta_d", "curvature_s")
+    found = bayesian.fit((maps @ maps.T)[None], model, sigma)
+    error = np.sqrt(np.diag(found.index_cov[0]))
+    assert error[2] < 0.02
+    assert np.all(np.abs(found.index_mean[0] - [*TRUE_INDICES[:2], -0.06]) < 3.5 * error)

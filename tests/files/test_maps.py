@@ -164,10 +164,10 @@ def test_wmap_runs_through_the_exact_likelihood(data, tmp_path):
     def path(name):
         return data / "wmap" / f"wmap_{name}_v4_udgraded32.fits"
 
-    # The depths are of the whole mission, and the beams are small beside these pixels.
+    # The depths are those of the maps' own scatter in Q and U.
     bands = [
-        {"freq_ghz": 61, "depth_p": 480, "fwhm_arcmin": 20},
-        {"freq_ghz": 94, "depth_p": 580, "fwhm_arcmin": 13},
+        {"freq_ghz": 61, "depth_p": 630, "fwhm_arcmin": 20},
+        {"freq_ghz": 94, "depth_p": 990, "fwhm_arcmin": 13},
     ]
     listed = [{"freq_ghz": f, "splits": [path(f"band_iqumap_r9_7yr_{b}")]} for f, b in ((61, "V"), (94, "W"))]
     footprint = {
@@ -187,6 +187,7 @@ def test_wmap_runs_through_the_exact_likelihood(data, tmp_path):
     )
     ((fit,),) = run_jobs(manifest, tmp_path)
     reduced = upstream(fit, "likelihood", "reduced")
-    print("WMAP:", {key: fit.facts[key] for key in ("r_hat", "sigma_r", "r_upper_95")})
     assert 15 < reduced.read("cmb")[0, reduced.read("mask")].std() < 40  # µK, smoothed over 16°
-    assert abs(fit.facts["r_hat"]) < 3 * fit.facts["sigma_r"]
+    # Uncleaned, with white noise for their correlated noise, the maps can only limit r.
+    print("WMAP:", {key: fit.facts[key] for key in ("r_hat", "sigma_r", "r_upper_95")})
+    assert 0 < fit.facts["r_upper_95"] < 10

@@ -29,12 +29,15 @@ def from_text(folder, text, name="bands.csv"):
     [
         "freq_ghz,depth_p,fwhm_arcmin,bandwidth\n27,33.5,90,0.25\n93.5,2.5,30,\n",
         "\ufeffFREQ_GHZ;Depth_P;FWHM_arcmin;Bandwidth\r\n27;33,5;90;25%\r\n;;;\r\n93,5;2,5;30;\r\n",
-        'My design, v2\n\nName,Frequency (GHz),Depth P [µK·arcmin],Beam (deg),bandwidth [GHz],,\n"LF, low",27,33.5,1.5,6.75,,\n'
+        "My design, v2\n\nName,Frequency (GHz),Depth P [µK·arcmin],Beam (deg),bandwidth [GHz],,\n"
+        '"LF, low",27,33.5,1.5,6.75,,\n'
         "MF,93.5,2.5,0.5,n/a,,\nSource: a guess\n",
-        "# freq [MHz]   depth_p [nK arcmin]   fwhm   bandwidth\n27000  33500  90 .25  # the first\n9.35e4  2500  30  -\n",
+        "# freq [MHz]   depth_p [nK arcmin]   fwhm   bandwidth\n"
+        "27000  33500  90 .25  # the first\n9.35e4  2500  30  -\n",
         "freq\tdepth_p\tfwhm\tbandwidth\nGHz\tuK-arcmin\tarcmin\t%\n27\t33.5\t90\t25\n93.5\t2.5\t30\t\n",
         ",freq,depth_p,fwhm,bandwidth\n0,27 GHz,33.5,90',0.25\n1,93.5 GHz,2.5,30',\n",
-        "| freq | depth_p | fwhm | bandwidth |\n|---|---|---|---|\n| 27 | 33.5 | 90 | 0.25 |\n| 93.5 | 2.5 | 30 | |\n",
+        "| freq | depth_p | fwhm | bandwidth |\n|---|---|---|---|\n"
+        "| 27 | 33.5 | 90 | 0.25 |\n| 93.5 | 2.5 | 30 | |\n",
     ],
 )
 def test_a_table_is_the_same_however_it_is_saved(tmp_path, text):

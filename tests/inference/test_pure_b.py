@@ -26,9 +26,9 @@ def test_matches_namaster_reference_data(data, pymaster):
         pure_b.coupling_matrix(weights.astype(float), 191)[:178, :178], 1, np.ones(178), edges
     )
     ours = estimator.decouple @ (harmonics.cross_spectrum(b, b)[:178] - 8.781446364e-10)
-    print("pure B against NaMaster's reference:", ours / theirs - 1)
-    # The reference refined its transforms by iteration, which matters only towards ℓ = 3·Nside.
-    np.testing.assert_allclose(ours[:8], theirs[:8], rtol=2e-3)
+    # The reference refined its transforms by iteration, which matters below ℓ = 18 and above 2·Nside.
+    np.testing.assert_allclose(ours[1:8], theirs[1:8], rtol=1e-3)
+    assert ours[0] == pytest.approx(theirs[0], rel=0.01)
 
 
 def test_modes_equal_pymasters(pymaster):
@@ -40,7 +40,10 @@ def test_modes_equal_pymasters(pymaster):
         harmonics.to_ring(weights), harmonics.to_ring(maps), purify_b=True, n_iter=0, n_iter_mask=3
     )
     ours = pure_b.Purifier(pure_b.windows(weights), 95)(maps)
-    assert np.abs(ours - field.get_alms()).max() < 2e-3 * ours.std()
+    np.testing.assert_allclose(ours[0], field.get_alms()[0], atol=1e-12)
+    # The two codes iterate differently towards the weights' highest multipoles.
+    error, power = (harmonics.cross_spectrum(b, b)[2:] for b in (ours[1] - field.get_alms()[1], ours[1]))
+    assert np.all(error < np.where(np.arange(2, 96) < 20, 5e-3, 1e-4) * power)
 
 
 def test_a_pure_e_sky_stays_pure_e(spectra, pymaster):
@@ -143,18 +146,16 @@ def test_a_band_with_its_own_hits_has_that_noise_and_the_fit_knows(tmp_path, pym
 
 def test_calibration_errors_shift_r_as_they_should(tmp_path, spectra, pymaster):
     band = {"freq_ghz": 150, "depth_p": 0.3}
-    sweep = {
-        "instrument.bands": [[band | error] for error in ({}, {"gain_error": 0.05}, {"angle_error_deg": 2})]
-    }
+    errors = {}, {"gain_error": 0.05}, {"angle_error_deg": 2}, {"angle_error_deg": -2}
+    sweep = {"instrument": [{"bands": [band | error]} for error in errors]}
     manifest = small_manifest(
         sky={"foregrounds": []}, cleaning={"method": "none"}, inference=PURE, sweep=sweep
     )
-    (plain,), (gain,), (angle,) = run_jobs(manifest, tmp_path)
+    (plain,), (gain,), (angle,), (opposite,) = run_jobs(manifest, tmp_path)
     assert np.mean(gain.read("bandpowers") / plain.read("bandpowers")) == pytest.approx(1.05**2, rel=0.01)
     leaked = angle.read("windows") @ spectra.lensed[1, :74] * np.sin(np.radians(4)) ** 2
-    assert np.mean((angle.read("bandpowers") - plain.read("bandpowers")) / leaked) == pytest.approx(
-        1, abs=0.3
-    )
+    both = (angle.read("bandpowers") + opposite.read("bandpowers")) / 2  # chance EB cancels
+    assert np.mean((both - plain.read("bandpowers")) / leaked) == pytest.approx(1, abs=0.25)
     shift = angle.facts["r_hat"] - plain.facts["r_hat"]
     assert angle.facts["details"]["bias_calibration"] == pytest.approx(shift, rel=0.05)
 

@@ -43,6 +43,7 @@ _COLUMNS: dict[str, tuple[str, dict[str, float] | None]] = {
     "alpha_knee": ("alphaknee alpha", {"": 1.0}),
     "net_uk_sqrt_s": ("net", _NET),
     "detector_years": ("detectoryears", {"": 1.0}),
+    "effort": ("effort", {"": 1.0}),
     "bandwidth": ("bandwidth fractionalbandwidth", _SHARE | {"ghz": 1.0}),
     "gain_error": ("gainerror", _SHARE),
     "freq_error": ("freqerror", _SHARE),

@@ -80,7 +80,9 @@ def _described(name: str, text: str, kind: str) -> Table:
     last = len(text.rstrip().splitlines()) - len(table)
     cells = zip(*(getattr(column, "value", column).tolist() for column in table.itercols()), strict=True)
     rows = [(last + n, ["" if cell is None else str(cell) for cell in row]) for n, row in enumerate(cells, 1)]
-    return Table(name, [f"{column.name} {column.unit or ''}".strip() for column in table.itercols()], rows)
+    return Table(
+        name, [f"{key} {getattr(table[key], 'unit', None) or ''}".strip() for key in table.colnames], rows
+    )
 
 
 def _body(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -115,7 +117,11 @@ def read(path: Path, is_heading: Callable[[str], bool]) -> Table:
                     continue
                 rows = list(_body(lines, start + headed, separator))
                 if headed and rows and not any(_NUMBER.match(cell) for cell in rows[0][1]):
-                    if any(is_heading(cell) for cell in rows[0][1] if not squeezed(cell).endswith("hz") or len(cell) > 5):
+                    if any(
+                        is_heading(cell)
+                        for cell in rows[0][1]
+                        if not squeezed(cell).endswith("hz") or len(cell) > 5
+                    ):
                         continue  # this was a title
                     units = rows.pop(0)[1] + [""] * len(cells)
                     cells = [f"{cell} {unit}".strip() for cell, unit in zip(cells, units, strict=False)]

@@ -61,7 +61,9 @@ def product_covariance(estimator: Estimator, first: Sequence[Part], second: Sequ
     """
 
     def paired(part: Part) -> Array:
-        return (part.spectrum[:, None] + part.spectrum) / (2 * estimator.f_sky)
+        """The geometric mean, since an arithmetic one of a steep spectrum can give negative variances."""
+        root = np.sqrt(np.maximum(part.spectrum, 0) / estimator.f_sky)
+        return np.outer(root, root)
 
     total = np.zeros_like(estimator.kernel)
     for one in first:

@@ -126,7 +126,7 @@ class _Analysis:
 
 
 def _variance_budget(
-    job: _Analysis, whole: _Region, index: Part, extra: Array, weights: Array
+    job: _Analysis, whole: _Region, index: Part, extra: Array, fit: likelihood.Fit
 ) -> dict[str, float]:
     """The parts of σ(r), which add in quadrature. Two sources share their cross term equally."""
     estimator, total = whole.estimator, [whole.signal, whole.noise]
@@ -139,9 +139,9 @@ def _variance_budget(
     for name, part in noises.items():
         matrices[name] += 2 * product_covariance(estimator, [part], [whole.noise]) / (whole.splits - 1)
     matrices["indices"] += extra
-    return {
-        f"sigma_r_{name}": float(np.sqrt(max(weights @ each @ weights, 0))) for name, each in matrices.items()
-    }
+    variances = np.maximum([fit.r_weights @ each @ fit.r_weights for each in matrices.values()], 0)
+    parts = fit.sigma_r * np.sqrt(variances / variances.sum())
+    return {f"sigma_r_{name}": float(part) for name, part in zip(matrices, parts, strict=True)}
 
 
 def _bias_budget(whole: _Region, modes: Modes, weights: Array) -> tuple[Array, float, dict[str, float]]:
@@ -235,7 +235,7 @@ def run(context: Context) -> Facts:
     )
 
     details = {f"pte_{name}": null.pte for name, null in nulls.items()} | shifts
-    details |= _variance_budget(job, whole, index, extra, fit.r_weights)
+    details |= _variance_budget(job, whole, index, extra, fit)
     details |= {"a_dust": amplitudes["a_dust"]} if "a_dust" in amplitudes else {}
     simulated_sky = {
         "bias_foreground": float(fit.r_weights @ residual),

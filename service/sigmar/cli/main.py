@@ -17,7 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(running.run, running.plan),
+    *(running.run, running.plan, running.optimize),
     *(looking.results, looking.show, looking.logs, looking.report, looking.export),
     *(housekeeping.init, housekeeping.schema, housekeeping.templates, housekeeping.gc, housekeeping.reindex),
     *(serving.serve, submitting.submit, submitting.status, submitting.cancel),

@@ -83,6 +83,38 @@ def plan(
         check_fit(costs, opened)
 
 
+def optimize(
+    manifest: options.Manifest,
+    overrides: options.Overrides = None,
+    out: Annotated[str | None, Option("--out", "-o", metavar="FILE", help="[NAME-optimum.yaml]")] = None,
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the area and the sharing of effort among bands that minimize σ(r), by Fisher forecast."""
+    from sigmar.optimum import optimize
+
+    found = optimize(manifest, overrides or (), out, store=store)
+    if as_json:
+        return output.print_json(found)
+    lines = [
+        [
+            f"{b['freq_ghz']:g}",
+            f"{b['share_before']:.1%}",
+            f"{b['share']:.1%}",
+            f"{b['depth_p']:.3g} {b['depth_unit']}·arcmin",
+        ]
+        for b in found["bands"]
+    ]
+    output.print_table(["GHz", "effort was", "effort", "depth"], lines)
+    print(
+        f"\narea {found['area_deg2']:,.0f} deg² (was {found['area_deg2_before']:,.0f}), "
+        f"σ(r) {found['sigma_r']:.2e} (was {found['sigma_r_before']:.2e})"
+    )
+    if found["area_at_limit"]:
+        output.note("note: the area is at the limit of what is visible, or of what resolves `ell_min`")
+    output.note(f"A forecast cannot see a bias: check it on maps with `sigmar run {found['manifest']}`")
+
+
 def mpi(manifest: options.Manifest, overrides: options.Overrides = None, store: options.Store = None) -> None:
     """Run a manifest's MPI jobs by hand, as `mpirun -n N sigmar mpi MANIFEST`.
 

@@ -41,6 +41,9 @@ class Band(Section):
     external: bool = Field(
         False, description="Another survey's map, which follows neither the area nor the hits."
     )
+    effort: Positive | None = Field(
+        None, description="Its cost beside the other bands', for `sigmar optimize`."
+    )
     gain_error: float = Field(
         0.0, ge=-0.5, le=0.5, description="Simulated only: the sky is scaled by 1 + this."
     )
@@ -97,7 +100,10 @@ class Band(Section):
             area = _FULL_SKY_ARCMIN2 * (1 if self.external else time_share)
             depth_t = self.net_uk_sqrt_s * math.sqrt(area / (self.detector_years * _SECONDS_PER_YEAR))
             depths = {"depth_p": math.sqrt(2) * depth_t, "depth_t": depth_t, "depth_unit": "uK_CMB"}
-            return self.model_copy(update={**depths, "net_uk_sqrt_s": None, "detector_years": None})
+            effort = self.effort or self.detector_years
+            return self.model_copy(
+                update={**depths, "effort": effort, "net_uk_sqrt_s": None, "detector_years": None}
+            )
         assert self.depth_p
         scale = 1.0 if self.external else math.sqrt(area_ratio)
         depth_t = self.depth_t or self.depth_p / math.sqrt(2)

@@ -170,7 +170,7 @@ class Instrument(Section):
 
     def for_jobs(self) -> dict[str, Any]:
         """What `sigmar_core.physics.noise.Bands.from_settings` takes."""
-        return {"bands": [band.model_dump(exclude_none=True) for band in self.bands]}
+        return {"bands": [band.model_dump(exclude={"effort"}, exclude_none=True) for band in self.bands]}
 
 
 @cache

@@ -1,0 +1,18 @@
+# LiteBIRD on half of the sky: the exact likelihood for the reionization bump, and pure-B bandpowers above it.
+# It needs pymaster and `sigmar templates d1 s1`, or --set sky.foregrounds=builtin.
+format: 1
+name: litebird
+seed: 1
+realizations: 100
+cosmology: {preset: planck2018, r: 0}
+instrument: {preset: litebird}
+survey:
+  nside: 128
+  footprint: {kind: cap, f_sky: 1, galactic_cut: {keep: 0.495}}
+sky: {foregrounds: [d1, s1]}
+cleaning: {method: bayesian, nside_beta: 4}
+inference:
+  method: exact
+  ell_min: 2
+  nside: 8
+  bandpowers: {estimator: pure_b, apodization_deg: 5, ell_min: 16, ell_max: 200}

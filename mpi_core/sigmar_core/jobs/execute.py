@@ -65,9 +65,9 @@ def _merged(facts: Facts, more: Facts) -> Facts:
 
 
 def _gather_shards(output: Attempt, world: World) -> None:
-    for shard in sorted({shard for held in world.allgather(list(output.held)) for shard in held}):
-        if parts := world.gather(output.held.pop(shard, {})):
-            output.write_shard(*shard, parts)
+    for name, at in sorted({shard for held in world.allgather(list(output.held)) for shard in held}):
+        if parts := world.gather(output.held.pop((name, at), {})):
+            output.write_shard(name, at, parts)
 
 
 def execute(store: Store, task: Task, world: World) -> Event:

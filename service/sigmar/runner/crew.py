@@ -8,7 +8,7 @@ import socket
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
@@ -131,7 +131,7 @@ class Crew:
                 proxies.remove(ready[0])
                 ray.get(ready[0])
                 timeout = _LAST_WORDS_SECONDS
-            elif (reference := next(iter(messages), None)) is None:
+            elif (reference := next(iter(cast(Any, messages)), None)) is None:
                 return
             elif isinstance(message := ray.get(reference), Event):
                 yield message

@@ -84,7 +84,8 @@ class Pool:
                 break
             except queue.Empty:
                 with self._lock:
-                    if ticket.stop.is_set() and self._waiting.pop(ticket, None):
+                    if ticket.stop.is_set() and ticket in self._waiting:
+                        del self._waiting[ticket]
                         raise Stopped from None
                     # One of those who wait looks out for crews that are starting.
                     if watching := next(iter(self._waiting), None) is ticket and bool(self._starting):

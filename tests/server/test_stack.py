@@ -232,4 +232,4 @@ def test_two_crews_share_concurrent_submissions(stack, minio, postgres, ray, fin
         log = "".join(service.client.logs(status["id"]) for status in accepted)
     started = re.findall(r"started (\S+)", log)
     assert len(started) == len(set(started))
-    assert len(set(re.findall(r" at (\S+)", log))) == 2
+    assert len(set(re.findall(r" at (\S+/\S+)", log))) == 2  # Ray nodes, and not the service itself

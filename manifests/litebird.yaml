@@ -10,7 +10,7 @@ survey:
   nside: 128
   footprint: {kind: cap, f_sky: 1, galactic_cut: {keep: 0.495}}
 sky: {foregrounds: [d1, s1]}
-cleaning: {method: bayesian, nside_beta: 4}
+cleaning: {method: bayesian, nside_beta: 8}
 inference:
   method: exact
   ell_min: 2

@@ -12,7 +12,7 @@ survey:
 sky:
   foregrounds: [d1, s1]
   lensing_residual: 0.25
-cleaning: {method: bayesian, nside_beta: 16}
+cleaning: {method: bayesian, nside_beta: 16, priors: fixed}   # the paper's method; the default is `pooled`
 inference: {method: bandpowers, estimator: scalar_b, ell_min: 30, ell_max: 300}
 sweep:
   cleaning.nside_beta: [8, 16, 32]

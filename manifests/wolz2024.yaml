@@ -8,7 +8,7 @@ realizations: 100
 cosmology: {preset: planck2018, r: 0}
 instrument: {preset: so_goal_optimistic}
 survey:
-  nside: 256
+  nside: 128
   footprint: {kind: file, path: so_sat_equatorial.fits}
   splits: 4
 cleaning:
@@ -21,7 +21,7 @@ inference:
   apodization: C1
   apodization_deg: 10
   ell_min: 30
-  ell_max: 300
+  ell_max: 249
   delta_ell: 10
 sweep:
   - sky.foregrounds: [[d0, s0], [d1, s1]]

@@ -108,10 +108,8 @@ def assert_calibrated(fits, r, ptes=(), less_foregrounds=False):
     from scipy import stats
 
     facts = [fit.facts | fit.facts["details"] for fit in fits]
-    pulls = [
-        (each["r_hat"] - r - (less_foregrounds and each["bias_foreground"])) / each["sigma_r"]
-        for each in facts
-    ]
+    shift = statistics.fmean(each["bias_foreground"] for each in facts) if less_foregrounds else 0
+    pulls = [(each["r_hat"] - r - shift) / each["sigma_r"] for each in facts]
     assert abs(statistics.fmean(pulls)) < 3.5 / len(pulls) ** 0.5
     assert abs(statistics.stdev(pulls) - 1) < 3.5 / (2 * len(pulls)) ** 0.5
     for name in ptes:

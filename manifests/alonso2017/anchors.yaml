@@ -13,6 +13,7 @@ sky:
   lensing_residual: 0.25
 cleaning:
   nside_beta: 16
+  priors: fixed
   index_priors: {temp_d: {sigma: 0.5}}
 inference: {method: bandpowers, estimator: scalar_b, ell_min: 30, ell_max: 300}
 sweep:

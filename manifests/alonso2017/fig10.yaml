@@ -13,6 +13,7 @@ sky:
 cleaning:
   nside_beta: 4
   steps: 5000
+  priors: fixed
   index_priors: {temp_d: {sigma: 0.5}}
 inference: {method: bandpowers, estimator: scalar_b, ell_min: 30}
 sweep:

@@ -12,6 +12,7 @@ sky:
   foregrounds: builtin                     # real templates: --set 'sky.foregrounds=[d1,s1]'
 cleaning:
   nside_beta: 16
+  priors: fixed
   index_priors: {temp_d: {sigma: 0.5}}
 inference: {method: bandpowers, estimator: scalar_b, ell_min: 30}
 sweep:

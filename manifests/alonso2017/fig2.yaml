@@ -9,6 +9,7 @@ survey:
 sky: {lensing_residual: auto}
 cleaning:
   fit_indices: false
+  priors: fixed
   index_priors: {temp_d: {mean: 20.9}}
 inference: {method: fisher, ell_min: 30, ell_max: 511}
 sweep:

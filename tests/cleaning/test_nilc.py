@@ -46,9 +46,8 @@ def power(maps, cut):
 
 
 def test_a_run_cleans_t_e_and_b(tmp_path):
-    manifest = small_manifest(
-        sweep={"cleaning": [{"method": "nilc", "stokes": "TQU"}, {"method": "none", "stokes": "TQU"}]}
-    )
+    methods = [{"method": "nilc"}, {"nside_beta": 4, "priors": "fixed"}, {"method": "none"}]
+    manifest = small_manifest(sweep={"cleaning": [method | {"stokes": "TQU"} for method in methods]})
     errors = []
     for (fit,) in run_jobs(manifest, tmp_path):
         cleaned = upstream(fit, "cleaned")
@@ -57,10 +56,9 @@ def test_a_run_cleans_t_e_and_b(tmp_path):
             harmonics.Cut(upstream(fit, "footprint").read("mask")),
         )
         errors.append(power(cleaned.read("cmb").mean(axis=0) - cmb, cut) / power(cmb, cut))
-        assert fit.facts.get("pte") is None
-    print(errors)
-    assert np.all(errors[0] < [0.03, 0.03, 2.5])  # the noise alone is 1.5 times the B modes
-    assert errors[1][2] > 30
+    needlets, bayesian, none = errors
+    assert np.all(needlets < 2 * bayesian)
+    assert np.all(needlets < none * [0.3, 0.01, 0.01])
 
 
 def test_r_is_recovered_over_many_skies(tmp_path):

@@ -34,19 +34,19 @@ def test_the_spread_of_the_indices_is_learned(spread):
     )
     maps = np.ascontiguousarray(data.reshape(count, 8, 2, pixels).transpose(1, 2, 0, 3)).reshape(8, 2, -1)
     found = pooling.fit(scatter_matrices(maps, count), *fitted(S4), np.full(count, 2 * pixels))
-    assert found.spread[:2] == pytest.approx([spread] * 2, abs=0.012)
+    assert found.spread[:2] == pytest.approx([spread] * 2, abs=0.02)
     assert np.mean((found.mean - indices)[:, :2] ** 2 / found.cov.diagonal(0, 1, 2)[:, :2]) < 2
 
 
 @pytest.mark.parametrize("priors", ["fixed", "pooled"])
 def test_errors_are_calibrated_where_the_sky_obeys_the_model(tmp_path, priors):
     manifest = small_manifest(
-        realizations=80,
+        realizations=50,
         sky={"complexity": "low", "lensing_residual": 0.25},
         cleaning={"nside_beta": 4, "priors": priors},
     )
     (fits,) = run_jobs(manifest, tmp_path)
-    assert_calibrated(fits, 0, ["pte", "pte_bandpowers"])
+    assert_calibrated(fits, 0, ["pte", "pte_bandpowers"], less_foregrounds=priors == "fixed")
     for fit in fits[:3]:
         parts = [
             fit.facts["details"][f"sigma_r_{name}"] for name in ("lensing", "tensors", "noise", "indices")

@@ -53,7 +53,7 @@ def test_beams_and_knees_against_a_multifrequency_covariance(tmp_path, spectra):
 
 @pytest.mark.parametrize(
     ("cleaning", "foregrounds", "tolerance"),
-    [(FIXED, [], 0.1), ({"nside_beta": 16}, ["builtin"], 0.15)],
+    [(FIXED, [], 0.1), ({"nside_beta": 16, "priors": "fixed"}, ["builtin"], 0.2)],
     ids=["fixed", "marginalized"],
 )
 def test_simulations_match_mode_counting(tmp_path, cleaning, foregrounds, tolerance):

@@ -13,7 +13,10 @@ from sigmar_core.arrays import Array
 from sigmar_core.cleaning.model import Priors, SkyModel
 from sigmar_core.cleaning.tangent import Tangent, by_superpixel
 
-_LEARNING_STEPS = (4, 6, 4, 2)  # after each linearization
+_LEARNING_STEPS = (2, 5, 4, 3)  # after each linearization
+# What a prior holds back is the same in every split, and so biases r, while the noise that it saves only
+# adds variance. The total error of r is least with priors this much wider in variance than the sky's own.
+_WIDENING = 6.0
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,8 @@ def fit(scatter: Array, model: SkyModel, sigma: Array, samples: Array, cells: in
     for steps in _LEARNING_STEPS:
         precision, pull = _messages(model, mean, scatter, sigma, samples)
         for _ in range(steps):
-            found, cov, factors = tree_posterior(precision, pull, variances, priors.mean)
+            factors = tree_posterior(precision, pull, variances, priors.mean)[2]
             variances[1:] = np.minimum(variances[1:] * factors[1:], widest)
-        mean = np.clip(found, priors.lower, priors.upper)
+        mean, cov, _ = tree_posterior(precision, pull, np.minimum(_WIDENING * variances, widest), priors.mean)
+        mean = np.clip(mean, priors.lower, priors.upper)
     return Pooled(mean, cov, np.sqrt(variances[1:].sum(axis=0)))

@@ -67,13 +67,19 @@ def ell_and_m(lmax: int) -> tuple[Array, Array]:
 def synthesis(alm: Array, nside: int) -> Array:
     """(1, nalm) to a scalar map (1, npix), or E and B (2, nalm) to Q and U (2, npix)."""
     spin = 2 * (len(alm) - 1)
-    return to_nested(ducc0.sht.synthesis(alm=alm, lmax=lmax_of(alm), spin=spin, **rings(nside)))
+    grid = {"theta_interpol": True, **rings(nside)}  # it then visits only as many rings as ℓ needs
+    return to_nested(ducc0.sht.synthesis(alm=alm, lmax=lmax_of(alm), spin=spin, **grid))
 
 
 def ring_sums(ring_maps: Array, lmax: int, spin: int, mmax: int | None = None) -> Array:
     """`pixel_sums` of maps in RING order, of any spin."""
     alm = ducc0.sht.adjoint_synthesis(
-        map=ring_maps, lmax=lmax, mmax=mmax, spin=spin, **rings(nside_of(ring_maps))
+        map=ring_maps,
+        lmax=lmax,
+        mmax=mmax,
+        spin=spin,
+        theta_interpol=mmax is None,
+        **rings(nside_of(ring_maps)),
     )
     alm *= 4 * np.pi / ring_maps.shape[-1]
     return alm
@@ -184,9 +190,9 @@ def smooth(maps: Array, fwhm_arcmin: float, iterations: int = 1) -> Array:
         return np.concatenate([smooth(maps[rows], fwhm_arcmin, iterations) for rows in spin_groups("TQU")])
     nside = nside_of(maps)
     beam = gaussian_beam(fwhm_arcmin, 3 * nside - 1)
-    beam = beam[: np.sum(beam > 1e-6) + 1]
+    beam = beam[: np.sum(beam > 1e-4) + 1]
     # Only the change goes through the transforms, so a narrow beam does not band-limit the map.
-    alm = analysis(maps, len(beam) - 1, iterations * (len(beam) > 2 * nside))
+    alm = analysis(maps, len(beam) - 1, iterations * (len(beam) > 2 * nside and beam[-1] < 0.9))
     return float(beam[-1]) * maps + synthesis(filtered(alm, beam - beam[-1]), nside)
 
 

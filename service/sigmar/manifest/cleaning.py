@@ -68,9 +68,10 @@ class Bayesian(Cleaning):
         ["synchrotron", "dust"], min_length=1, description="The fitted foregrounds."
     )
     fit_indices: bool = Field(True, description="If false, the indices are fixed at their prior means.")
-    priors: Literal["fixed", "pooled"] = Field(
-        "fixed",
-        description="Every superpixel gets `index_priors`; or only their mean does, and they share the rest.",
+    priors: Literal["pooled", "fixed"] | None = Field(
+        None,
+        description="`pooled` learns the superpixels' priors from the data, and `fixed` gives each `index_priors`. "
+        "The default is `pooled`, unless the paper's samplers or its test of the volume prior are asked for.",
     )
     index_priors: IndexPriors = Field(default_factory=IndexPriors)
     volume_prior: bool = Field(True, description="Without it the indices are biased (Alonso Appendix B).")
@@ -103,7 +104,8 @@ class Bayesian(Cleaning):
             )
         filled: dict[str, Any] = {"model": model, "index_priors": priors, "fit_indices": bool(priors.free)}
         filled |= {"components": sorted({"cmb", *self.components}), "steps": None, "chains": None}
-        filled["priors"] = self.priors if priors.free and self.nside_beta else "fixed"
+        usual = "pooled" if self.integrator == "quadrature" and self.volume_prior else "fixed"
+        filled["priors"] = self.priors or usual if priors.free and self.nside_beta else "fixed"
         if self.integrator != "quadrature":
             steps = self.steps or (20_000 if self.integrator == "gibbs" else 2000)
             filled |= {"steps": steps, "chains": self.chains or 4}

@@ -1,0 +1,21 @@
+# Whether σ(r) and the PTEs describe 200 skies that obey the fitted model. The reports draw the pulls and PTEs.
+# The Simons Observatory runs need pymaster; give them its hit map in place of the cap to test uneven noise.
+format: 1
+name: calibration
+seed: 1
+realizations: 200
+sky: {foregrounds: builtin, complexity: low}
+survey:
+  nside: 64
+  footprint: {kind: cleanest, area_deg2: 4000}
+cleaning: {method: bayesian, nside_beta: 8}
+inference: {method: bandpowers, estimator: scalar_b, ell_min: 30, ell_max: 128}
+sweep:
+  - &both {cosmology.r: [0, 0.01], instrument: [{preset: alonso_s3}, {preset: alonso_s3, ell_knee: 50}]}
+  - <<: *both
+    instrument: [{preset: alonso_s4}, {preset: alonso_s4, ell_knee: 50}]
+    sky.lensing_residual: [0.25]
+  - <<: *both
+    instrument: [{preset: so_goal_optimistic, ell_knee: 0}, {preset: so_goal_optimistic}]
+    inference.estimator: [pure_b]
+    survey.footprint: [{kind: cap, f_sky: 0.1}]

@@ -14,7 +14,8 @@ from sigmar.errors import BadInput, suggestion
 from sigmar.manifest.document import dotted_path, parse
 
 MAX_CONDITIONS = 20
-_FEW = 3000  # runs: it is quicker to fetch and sort so few than to look for them in order
+_FEW = 2000  # runs: it is quicker to fetch and sort so few than to look for them in order
+_MANY = 25_000  # with more matches, testing runs one by one soon fills a page
 _OPERATORS = {
     "<=": operator.le,
     ">=": operator.ge,
@@ -54,12 +55,15 @@ def _parsed(text: str) -> Iterator[tuple[str, Any, str | float]]:
 class Search:
     """The runs that meet some conditions, in an order that an index can give."""
 
-    def __init__(self, connection: sa.Connection, where: Sequence[str]) -> None:
-        self._connection = connection
+    def __init__(self, connection: sa.Connection, where: Sequence[str], sort: str | None = None) -> None:
+        self._connection, self._sort = connection, sort or "submitted"
+        self._sort_key = self._sort.removeprefix("-")
+        self._sorted = settings.alias()  # the sort key's values, if it is a setting
         parsed = [condition for text in where for condition in _parsed(text.strip())]
         if len(parsed) > MAX_CONDITIONS:
             raise BadInput(f"a query has at most {MAX_CONDITIONS} conditions")
         self._conditions = [self._condition(*condition) for condition in parsed]
+        self._has_sort_key = any(key == self._sort_key for key, *_ in parsed)
         if not any(key in ("name", "submitted_by") for key, *_ in parsed):
             self._conditions.append(runs.c.latest)
 
@@ -70,27 +74,36 @@ class Search:
     def _condition(self, key: str, compare: Any, value: str | float) -> Any:
         if key in COLUMNS:
             test = compare(COLUMNS[key], sa.literal(value))
-            if compare is operator.eq or self._connection.dialect.name != "sqlite":
+            if key == self._sort_key or self._connection.dialect.name != "sqlite":
                 return test
-            # SQLite takes every range for narrow. The function keeps it from reading a wide one by its index.
-            return self._few_or(sa.select(runs.c.id).where(test), sa.func.coalesce(test, False))
+            # SQLite takes every condition for narrow. The function keeps it from reading a wide one by its index.
+            return self._cheapest(
+                sa.select(runs.c.id).where(test).correlate(None), sa.func.coalesce(test, False)
+            )
         if _IN_A_LIST.fullmatch(key):
             return compare(self._in_manifest(key, isinstance(value, str)), value)
-        each = settings.alias()
+        each = self._sorted if key == self._sort_key else settings.alias()
         text, number = each.c.text, each.c.number
         tests = (
             (text != "", compare(text, value))
             if isinstance(value, str)
             else (text == "", compare(number, value))
         )
+        if each is self._sorted:  # the index that gives the order then starts at the first match
+            return sa.and_(*tests)
         matching = sa.select(each.c.id).where(each.c.key == self._number(key), *tests)
-        return self._few_or(matching, matching.where(each.c.id == runs.c.id).scalar_subquery().is_not(None))
+        return self._cheapest(matching, matching.where(each.c.id == runs.c.id).scalar_subquery().is_not(None))
 
-    def _few_or(self, matching: Any, test: Any) -> Any:
-        """The database cannot tell how many runs match, so we look. Few are named by their ids."""
-        few = self._connection.scalars(matching.limit(_FEW)).all()
-        if len(few) == _FEW:
+    def _cheapest(self, matching: Any, test: Any) -> Any:
+        """The database cannot tell how many runs match, so we look."""
+        count = self._connection.scalar(
+            sa.select(sa.func.count()).select_from(matching.limit(_MANY).subquery())
+        )
+        if count == _MANY:
             return test
+        if (count or 0) > _FEW:  # as a set, against which the runs are checked in order
+            return (runs.c.id + 0).in_(matching).is_(True)
+        few = self._connection.scalars(matching).all()
         return runs.c.id.in_(sa.bindparam(None, few, expanding=True, literal_execute=True, type_=sa.Integer))
 
     def _number(self, key: str) -> int:
@@ -122,10 +135,10 @@ class Search:
         own = (settings.c.key == self._number(key), settings.c.id == runs.c.id)
         return [sa.select(settings.c[name]).where(*own).scalar_subquery() for name in ("text", "number")]
 
-    def page(self, columns: Sequence[Any], sort: str | None, limit: int | None, offset: int) -> list[Any]:
+    def page(self, columns: Sequence[Any], limit: int | None, offset: int) -> list[Any]:
         """Sorted by a key, or by `-key` descending. Runs without it come last."""
         rows: list[Any] = []
-        for part in self._parts(sort):
+        for part in self._parts():
             wanted = None if limit is None else limit - len(rows)
             if wanted == 0:
                 break
@@ -143,20 +156,17 @@ class Search:
             rows += found
         return rows
 
-    def _parts(self, sort: str | None) -> list[Any]:
+    def _parts(self) -> list[Any]:
         """The runs that have the key, then the others: one index order then serves both directions."""
-        chosen, key = (
-            sa.select(runs.c.id).select_from(runs).where(*self._conditions),
-            (sort or "submitted").removeprefix("-"),
-        )
-        direction = sa.desc if (sort or "").startswith("-") else sa.asc
+        chosen, key = sa.select(runs.c.id).select_from(runs).where(*self._conditions), self._sort_key
+        direction = sa.desc if self._sort.startswith("-") else sa.asc
         if key == "submitted":
             return [chosen.order_by(*map(direction, (runs.c.submitted, runs.c.position, runs.c.id)))]
         if key in COLUMNS or _IN_A_LIST.fullmatch(key):
             value = COLUMNS[key] if key in COLUMNS else self._in_manifest(key, False)
             having = chosen.where(value.is_not(None)).order_by(direction(value), direction(runs.c.id))
         else:
-            each, value = settings.alias(), self.value(key)[1]
+            each, value = self._sorted, self.value(key)[1]
             joined = chosen.join(each, sa.and_(each.c.id == runs.c.id, each.c.key == self._number(key)))
             having = joined.order_by(*map(direction, each.c["text", "number", "id"]))
-        return [having, chosen.where(value.is_(None)).order_by(runs.c.id)]
+        return [having] if self._has_sort_key else [having, chosen.where(value.is_(None)).order_by(runs.c.id)]

@@ -107,9 +107,9 @@ class Catalog:
         with self._engine.connect() as connection:
             if not connection.execute(sa.select(runs.c.id).limit(1)).first():
                 return []
-            search = Search(connection, [where] if isinstance(where, str) else where)
+            search = Search(connection, [where] if isinstance(where, str) else where, sort)
             extra = [part for key in values for part in search.value(key)]
-            found = search.page([*SHOWN, *extra], sort, limit, offset)
+            found = search.page([*SHOWN, *extra], limit, offset)
         names, count = [column.name for column in SHOWN], len(SHOWN)
         return [
             {key: row[count + 2 * n] or row[count + 2 * n + 1] for n, key in enumerate(values)}

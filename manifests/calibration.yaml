@@ -18,4 +18,4 @@ sweep:
   - <<: *both
     instrument: [{preset: so_goal_optimistic, ell_knee: 0}, {preset: so_goal_optimistic}]
     inference.estimator: [pure_b]
-    survey.footprint: [{kind: cap, f_sky: 0.1}]
+    survey.footprint: [{kind: cap, area_deg2: 4000}]

@@ -13,7 +13,7 @@ def test_few_modes_give_the_exact_likelihood_of_the_whole_sky(spectra):
     total = 0.003 * tensor + noise
     measured = total * rng.chisquare(modes) / modes
     arguments = measured - noise, np.diag(2 * total**2 / modes), tensor[None]
-    grid, ours = likelihood.FewModes(*arguments, np.array([0.003]), total).curve(
+    grid, ours = likelihood.FewModes(*arguments, np.array([0.003]), total, ell > 0).curve(
         likelihood.fit_amplitudes(*arguments)
     )
     model = grid[:, None] * tensor + noise

@@ -10,7 +10,7 @@ from scipy import special
 
 from sigmar_core.arrays import Array
 
-FEW_MODES = 30
+_FEW_MODES = 30
 _GRID_POINTS = 241
 
 
@@ -42,20 +42,33 @@ def fit_amplitudes(bandpowers: Array, covariance: Array, templates: Array) -> Fi
     return Fit(weights @ bandpowers, errors, chi2, dof, weights[0])
 
 
+def _modes(covariance: Array, total: Array) -> Array:
+    correlation = covariance / np.sqrt(np.outer(*[np.diag(covariance)] * 2))
+    return 2 * total**2 / (np.diag(covariance) * np.maximum(correlation.sum(axis=1), 0.2))
+
+
+def skewed_bins(covariance: Array, total: Array) -> Array:
+    """The lowest bins, as long as they have too few modes to be Gaussian."""
+    return np.logical_and.accumulate(_modes(covariance, total) < _FEW_MODES)
+
+
 class FewModes:
     """Bins with few modes scatter like χ² variables, by an amount that grows with their signal.
 
     `total` is each bin's signal plus noise at the `fiducial` amplitudes, for which `covariance` holds. The
-    bins that are `skewed` count as independent, each with the modes that it does not share with others.
+    `skewed` bins count as independent, each with the modes that it does not share with others.
     """
 
     def __init__(
-        self, bandpowers: Array, covariance: Array, templates: Array, fiducial: Array, total: Array
+        self,
+        bandpowers: Array,
+        covariance: Array,
+        templates: Array,
+        fiducial: Array,
+        total: Array,
+        skewed: Array,
     ) -> None:
-        correlation = covariance / np.sqrt(np.outer(*[np.diag(covariance)] * 2))
-        modes = 2 * total**2 / (np.diag(covariance) * np.maximum(correlation.sum(axis=1), 0.2))
-        self.skewed = np.arange(len(modes)) <= max(np.flatnonzero(modes < FEW_MODES), default=-1)
-        few, rest = self.skewed, ~self.skewed
+        modes, few, rest = _modes(covariance, total), skewed, ~skewed
         self._modes, self._offset = modes[few], (total - fiducial @ templates)[few]
         self._few, self._rest = (bandpowers[few], templates[:, few]), (bandpowers[rest], templates[:, rest])
         self._precision, self._fiducial = np.linalg.inv(covariance[np.ix_(rest, rest)]), fiducial

@@ -197,14 +197,17 @@ def run(context: Context) -> Facts:
 
     signal, noise = (estimator.decouple @ part.spectrum for part in (whole.signal, whole.noise))
     total = np.hypot(signal + noise, noise / np.sqrt(whole.splits - 1))
-    skewed = likelihood.FewModes(data, matrix, design, np.array(fiducial), total)
+    skewed = likelihood.skewed_bins(gaussian, total)
     found = {
         "r_hat": fit.r_hat,
         "sigma_r": fit.sigma_r,
         "r_upper_95": likelihood.upper_limit(fit.r_hat, fit.sigma_r),
     }
-    grid, log_like = skewed.curve(fit) if skewed.skewed.any() else likelihood.gaussian_curve(fit)
-    if skewed.skewed.any():
+    grid, log_like = likelihood.gaussian_curve(fit)
+    if skewed.any():
+        grid, log_like = likelihood.FewModes(data, matrix, design, np.array(fiducial), total, skewed).curve(
+            fit
+        )
         peak, limit = posterior.peak(grid, log_like), posterior.limits(grid, log_like).upper_95
         found = {"r_hat": peak.best, "sigma_r": peak.sigma or fit.sigma_r, "r_upper_95": limit}
 

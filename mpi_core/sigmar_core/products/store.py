@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -146,6 +147,10 @@ class Store:
     def get_range(self, path: str, start: int, length: int) -> Any:
         """A buffer, or None if the object is absent or too short."""
         try:
+            if not self.remote:  # obstore's threads would take ten times as long for a small read
+                with (self.folder / path).open("rb", buffering=0) as file:
+                    content = os.pread(file.fileno(), length, start)
+                return content if len(content) == length else None
             with self._reaching():
                 return self.objects.get_range(path, start=start, length=length)
         except FileNotFoundError:

@@ -25,7 +25,7 @@ def test_the_cmb_is_kept_without_bias_and_the_noise_is_nearly_minimal():
         cmb, foreground, *noise = (harmonics.unit_alm(stream(seed, n), lmax) for n in range(bands + 2))
         alms = 3 * cmb + 30 * sed[:, None] * foreground + np.array(noise)
         error = (
-            sum(nilc.clean_needlet(alms[None], window)[0, 0] for window in nilc.needlet_windows(1.5, lmax))
+            sum(nilc.clean_needlet(alms[None], window)[0] for window in nilc.needlet_windows(1.5, lmax))
             - 3 * cmb
         )
         used = ell >= 30

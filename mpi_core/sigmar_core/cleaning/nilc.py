@@ -1,7 +1,8 @@
 """The needlet internal linear combination (Alonso §III.4), for one scalar field: T, E or B.
 
 Weights that have seen a pixel's own CMB cancel part of it, which is the ILC bias. So each cell's covariance
-comes from a ring around it, whose hole is as wide as the needlet's correlation function.
+comes from a ring around it, whose hole is as wide as the needlet's correlation function. It has
+not seen the cell's noise either, so all splits share the weights of their mean, which leave far less foreground.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -79,7 +80,7 @@ def clean_needlet(
     """One needlet's part of the CMB in each split, from coefficients (split, band, nalm).
 
     `followers` (follower, band, nalm) pass through the same weights. On a cut sky, `weights` is the map that
-    all were multiplied by. Returns (1 + follower, split, nalm).
+    all were multiplied by. Returns (split + follower, nalm).
     """
     lmax, bands = int(np.flatnonzero(window)[-1]), alms.shape[1]
     nside, (hole, f_sky) = max(2 ** int(np.ceil(np.log2(lmax / 2))), 8), _ring_radii(window, bands)
@@ -96,14 +97,15 @@ def clean_needlet(
             ]
         )
 
-    extra, cleaned = [] if followers is None else list(map(needlet_maps, followers)), []
-    for maps in map(needlet_maps, alms):
-        covariances = _covariances(scatter_matrices(maps, len(coverage)), hole, f_sky, coverage)
-        combination = np.linalg.solve(covariances, np.ones(bands))
-        combination /= combination.sum(axis=1, keepdims=True)
-        parts = (weighted_sum(each, combination).astype(maps.dtype) for each in (maps, *extra))
-        cleaned.append([harmonics.analysis(part, lmax)[0] for part in parts])
-    return harmonics.resized(harmonics.filtered(np.swapaxes(cleaned, 0, 1), window), len(window) - 1)
+    splits = np.array(list(map(needlet_maps, alms)))
+    covariances = _covariances(scatter_matrices(splits.mean(axis=0), len(coverage)), hole, f_sky, coverage)
+    combination = np.linalg.solve(covariances, np.ones(bands))
+    combination /= combination.sum(axis=1, keepdims=True)
+    cleaned = [
+        harmonics.analysis(weighted_sum(maps, combination).astype(maps.dtype), lmax)[0]
+        for maps in (*splits, *map(needlet_maps, () if followers is None else followers))
+    ]
+    return harmonics.resized(harmonics.filtered(np.array(cleaned), window), len(window) - 1)
 
 
 def clean(maps: Array, bandwidth: float, lmax: int, threads: int = 1) -> Array:
@@ -113,4 +115,4 @@ def clean(maps: Array, bandwidth: float, lmax: int, threads: int = 1) -> Array:
         parts = pool.map(
             lambda window: clean_needlet(alms[None], window), needlet_windows(bandwidth, lmax)[::-1]
         )
-        return harmonics.synthesis(np.sum(list(parts), axis=0)[0], harmonics.nside_of(maps))[0]
+        return harmonics.synthesis(np.sum(list(parts), axis=0), harmonics.nside_of(maps))[0]

@@ -61,6 +61,7 @@ def estimator(
     every, ell = np.concatenate([below, edges, above]), np.arange(lmax + 1)
     member = (every[:-1, None] <= ell) & (ell < every[1:, None])
     average, response = member / np.diff(every)[:, None], coupling * beam**2
+    average[0, : max(edges[0] - width, 0)] = 0  # the few modes below may have any amount of 1/f noise
     decouple = np.linalg.solve(average @ response @ member.T, average)[len(below) :][: len(edges) - 1]
     return Estimator(
         edges, decouple, decouple @ response, coupling, coupling if kernel is None else kernel, f_sky

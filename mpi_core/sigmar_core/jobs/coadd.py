@@ -15,7 +15,7 @@ def run(context: Context) -> Facts:
     weights = np.array(source.attrs["pixel_sigma"]) ** -2.0
     weights /= weights.sum(axis=0)
     for name in ("cmb", *extra):
-        output.declare(name, like(source, {"split": source.dims["split"]}))
+        output.declare(name, like(source, {"split": source.dims["split"] if name == "cmb" else 1}))
     if context.world.rank == 0:
         put_beam(output, source, source.attrs["fwhm_arcmin"], weights[:, -1])
         table = np.tile(
@@ -23,10 +23,8 @@ def run(context: Context) -> Facts:
         )
         output.put("cmb_weights", table, ("split", "field", "band", "cell"))
     for block in share(source.blocks, context.world):
-        means = {
-            name: np.sum(weights[..., None] * each.read(block=block), axis=0) for name, each in extra.items()
-        }
+        for name, each in extra.items():
+            output.write(name, np.sum(weights[..., None] * each.read(block=block), axis=0), (0,), block)
         for split, maps in enumerate(observation.read("maps", block=block)):
-            for name, mean in {"cmb": np.sum(weights[..., None] * maps, axis=0), **means}.items():
-                output.write(name, mean, (split,), block)
+            output.write("cmb", np.sum(weights[..., None] * maps, axis=0), (split,), block)
     return {}

@@ -21,7 +21,7 @@ class Follower:
 
 
 def followers(inputs: Mapping[str, Product]) -> dict[str, Follower]:
-    """By their names in the cleaned product. Each has one map for each band, like a split of the data."""
+    """By their names in the cleaned product, where they have one split if all share their weights."""
     observation = inputs.get("common_beam") or inputs["observation"]
     found = {}
     if foregrounds := inputs.get("common_foregrounds") or inputs.get("foregrounds"):

@@ -79,4 +79,5 @@ class Masking:
         }
         *regions, e = np.swapaxes(found.pop("cmb"), 0, 1)
         dust = found.pop("dust tracer") - regions[0][:2] if "dust tracer" in found else None
-        return Modes(np.array(regions), e, found, dust)
+        parts = {name: np.broadcast_to(alm, e.shape) for name, alm in found.items()}
+        return Modes(np.array(regions), e, parts, dust)

@@ -18,9 +18,9 @@ from sigmar_core.physics.harmonics import (
     gaussian_beam,
     pixel_sums,
     spin_groups,
-    synthesis,
 )
 from sigmar_core.products.layout import like
+from sigmar_core.sky.cmb import smoothed_map
 
 _MOST_GAIN = 1e4  # of undoing a beam; a band is all noise long before that
 
@@ -38,7 +38,7 @@ def run(context: Context) -> Facts:
     fwhm, names = beams[np.argmin(np.array(source.attrs["pixel_sigma"])[:, -1])], ["cmb", *extra]
     for name in names:
         attrs = {"fwhm_arcmin": fwhm, "lmax": lmax, "weighted": bool(coupling)}
-        context.output.declare(name, like(source, {"split": splits}, True, **attrs))
+        context.output.declare(name, like(source, {"split": splits if name == "cmb" else 1}, True, **attrs))
     if world.rank == 0:
         put_beam(context.output, source, [fwhm])
     purifier = Purifier(coupling.read("windows"), lmax) if coupling else None
@@ -72,11 +72,9 @@ def run(context: Context) -> Facts:
         for needlet, field in (divmod(item, fields) for item in share(len(windows) * fields, world))
     ]
     parts = in_order(world.allgather(parts))
-    cleaned = np.stack([np.sum(parts[field::fields], axis=0) for field in range(fields)], axis=2)
+    cleaned = np.stack([np.sum(parts[field::fields], axis=0) for field in range(fields)], axis=1)
 
-    for number, split in (divmod(item, splits) for item in share(len(names) * splits, world)):
-        maps = np.concatenate(
-            [synthesis(cleaned[number, split, rows], nside) for rows in spin_groups(stokes)]
-        )
-        context.output.write(names[number], maps, (split,))
+    for number in share(count, world):
+        name, split = ("cmb", number) if number < splits else (names[1 + number - splits], 0)
+        context.output.write(name, smoothed_map(cleaned[number], np.ones(lmax + 1), nside), (split,))
     return {}

@@ -19,9 +19,12 @@ def test_the_tree_gives_the_dense_gaussian_posterior():
     shared = [np.equal.outer(*[np.arange(count) // size] * 2) for size in (48, 4, 1)]
     prior = np.linalg.inv(sum(np.kron(each, np.diag(v)) for each, v in zip(shared, variances, strict=True)))
     cov = np.linalg.inv(prior + linalg.block_diag(*precision))
-    ours, our_cov, _ = pooling.tree_posterior(precision, pull, variances, mean)
-    np.testing.assert_allclose(ours.ravel(), cov @ (pull.ravel() + prior @ np.tile(mean, count)))
-    np.testing.assert_allclose(our_cov, np.einsum("iaib->iab", cov.reshape(count, 2, count, 2)))
+    ours, dense = pooling.tree_posterior(precision, pull, variances, mean), cov.reshape(count, 2, count, 2)
+    np.testing.assert_allclose(ours.mean.ravel(), cov @ (pull.ravel() + prior @ np.tile(mean, count)))
+    np.testing.assert_allclose(ours.cov, np.einsum("iaib->iab", dense))
+    np.testing.assert_allclose(
+        np.einsum("ilam,lij,jlbm->iajb", ours.error_modes(), shared, ours.error_modes()), dense, atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("spread", [0.0, 0.05])

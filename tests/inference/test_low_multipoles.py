@@ -38,14 +38,14 @@ def test_limits_from_the_lowest_bandpowers_cover(tmp_path):
     assert np.mean([fit.facts["r_upper_95"] > 0.01 for fit in fits]) > 0.9
 
 
-@pytest.mark.parametrize("nside_beta", [0, 2])
-def test_cleaned_pixels_are_unbiased_and_their_intervals_cover(tmp_path, nside_beta):
+@pytest.mark.parametrize("cleaning", [{"nside_beta": 8}, {"nside_beta": 2, "priors": "fixed"}])
+def test_cleaned_pixels_are_unbiased_and_their_intervals_cover(tmp_path, cleaning):
     manifest = small_manifest(
         realizations=50,
         instrument={"preset": "litebird", "without_ghz": [50, 68, 89, 166, 235, 337]},
         survey=SATELLITE,
         sky={"complexity": "low"},
-        cleaning={"nside_beta": nside_beta},
+        cleaning=cleaning,
         inference={"method": "exact", "ell_min": 2, "nside": 4},
     )
     (fits,) = run_jobs(manifest, tmp_path)

@@ -36,6 +36,7 @@ def test_modes_equal_pymasters(pymaster):
         pure_b.apodized(footprints.cap(32, 0.2, 30, -50), None, 15, "C1"),
         np.random.default_rng(0).normal(size=(2, 12288)),
     )
+    maps *= weights > 0
     field = pymaster.NmtField(
         harmonics.to_ring(weights), harmonics.to_ring(maps), purify_b=True, n_iter=0, n_iter_mask=3
     )
@@ -53,7 +54,7 @@ def test_a_pure_e_sky_stays_pure_e(spectra, pymaster):
         cmb_map(spectra.unlensed, 0 * spectra.tensor, harmonics.gaussian_beam(30, 320), 128, "QU", ()) * mask
     )
     pure, plain = (
-        pure_b.Purifier(pure_b.windows(weights, mask), 200)(maps)[1],
+        pure_b.Purifier(pure_b.windows(weights), 200)(maps)[1],
         harmonics.pixel_sums(maps * weights, 200)[1],
     )
     lensing = spectra.lensed[BB, 30:130].mean() * np.mean(weights**2)

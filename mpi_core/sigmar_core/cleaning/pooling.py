@@ -5,7 +5,7 @@ sky down. The steps' variances, one for each level and index, maximize the evide
 foregrounds are bright, coarse where they are faint, and as fine for each index as its own variation asks.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,23 +23,38 @@ _WIDENING = 6.0
 class Pooled:
     mean: Array  # (superpixel, index)
     cov: Array  # (superpixel, index, index)
-    spread: Array  # (index,): the learned standard deviation over the sky
+    variances: Array  # (level, index): of the steps, root first
+    gains: list[
+        Array
+    ]  # for each level, (node, index, index): the share of a parent's error that a node keeps
+    factors: Array  # (level, index): by which the evidence wants the variances to change (MacKay 1992)
+
+    @property
+    def spread(self) -> Array:
+        """The learned standard deviation of each index over the sky."""
+        return np.sqrt(self.variances[1:].sum(axis=0) / _WIDENING)
+
+    def error_modes(self) -> Array:
+        """(superpixel, level, index, mode). Superpixels under one node of a level share that level's modes."""
+        kept, modes = np.eye(self.mean.shape[1]), []
+        for variance, gain in zip(self.variances[::-1], self.gains[::-1], strict=True):
+            gain, root = (
+                np.repeat(each, len(self.mean) // len(gain), 0)
+                for each in (gain, np.linalg.cholesky(gain * variance))
+            )
+            modes.append(kept @ root)
+            kept = kept @ gain
+        return np.stack(modes[::-1], axis=1)
 
 
-def tree_posterior(
-    precision: Array, pull: Array, variances: Array, mean: Array
-) -> tuple[Array, Array, Array]:
-    """For ln L = pull·x − x·precision·x/2 in each superpixel, and step `variances` (level, index), root first.
-
-    Returns the superpixels' means and covariances, and the factors by which the evidence wants the variances
-    to change (MacKay 1992).
-    """
+def tree_posterior(precision: Array, pull: Array, variances: Array, mean: Array) -> Pooled:
+    """For ln L = pull·x − x·precision·x/2 in each superpixel, and a root with this `mean`."""
     passed, identity = [], np.eye(pull.shape[1])
     for variance in variances[::-1]:
         gain = np.linalg.inv(identity + precision * variance)
         precision, pull = gain @ precision, (gain @ pull[..., None])[..., 0]
-        passed.append((gain, precision, pull))
-        parents = max(len(pull) // 4, 1) if len(pull) > 12 else 1
+        passed.append((gain.mT, precision, pull))
+        parents = len(pull) // 4 if len(pull) > 12 else 1
         precision, pull = by_superpixel(precision, parents), by_superpixel(pull, parents)
     mean, cov, factors = mean[None], np.zeros((1, *identity.shape)), []
     for variance, (gain, precision, pull) in zip(variances, passed[::-1], strict=True):
@@ -47,8 +62,8 @@ def tree_posterior(
         surprise = pull - (precision @ mean[..., None])[..., 0]
         expected = np.diagonal(precision - precision @ cov @ precision, axis1=1, axis2=2)
         factors.append(np.sum(surprise**2, axis=0) / np.maximum(expected.sum(axis=0), 1e-300))
-        mean, cov = mean + variance * surprise, gain.mT * variance + gain.mT @ cov @ gain
-    return mean, cov, np.array(factors)
+        mean, cov = mean + variance * surprise, gain * variance + gain @ cov @ gain.mT
+    return Pooled(mean, cov, variances, [gain for gain, *_ in passed[::-1]], np.array(factors))
 
 
 def _messages(
@@ -84,8 +99,8 @@ def fit(scatter: Array, model: SkyModel, sigma: Array, samples: Array, cells: in
     for steps in _LEARNING_STEPS:
         precision, pull = _messages(model, mean, scatter, sigma, samples)
         for _ in range(steps):
-            factors = tree_posterior(precision, pull, variances, priors.mean)[2]
-            variances[1:] = np.minimum(variances[1:] * factors[1:], widest)
-        mean, cov, _ = tree_posterior(precision, pull, np.minimum(_WIDENING * variances, widest), priors.mean)
-        mean = np.clip(mean, priors.lower, priors.upper)
-    return Pooled(mean, cov, np.sqrt(variances[1:].sum(axis=0)))
+            factors = tree_posterior(precision, pull, variances, priors.mean).factors
+            variances[1:] = np.clip(variances[1:] * factors[1:], 1e-12 * widest, widest)
+        found = tree_posterior(precision, pull, np.minimum(_WIDENING * variances, widest), priors.mean)
+        mean = np.clip(found.mean, priors.lower, priors.upper)
+    return replace(found, mean=mean)

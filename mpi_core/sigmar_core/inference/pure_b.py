@@ -35,7 +35,7 @@ def coupling_matrix(weights: Array, lmax: int) -> Array:
     return pymaster.NmtWorkspace.from_fields(field, field, bins).get_coupling_matrix()[3::4, 3::4].copy()
 
 
-def windows(weights: Array, observed: Array | None = None) -> Array:
+def windows(weights: Array) -> Array:
     """The weights, and their derivatives of spin 1 and 2, (5, pixel)."""
     nside = harmonics.nside_of(weights)
     lmax, rings = 3 * nside - 1, harmonics.rings(nside)
@@ -46,7 +46,7 @@ def windows(weights: Array, observed: Array | None = None) -> Array:
         to_nested(ducc0.sht.synthesis(alm=each, lmax=lmax, spin=spin, mode="GRAD_ONLY", **rings))
         for spin, each in ((1, first), (2, second))
     ]
-    return np.vstack([weights, *derivatives]) * (True if observed is None else observed)
+    return np.vstack([weights, *derivatives]) * (weights > 0)  # their ringing would let the Galactic plane in
 
 
 class Purifier:

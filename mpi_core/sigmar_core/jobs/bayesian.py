@@ -62,11 +62,14 @@ class _Cleaning:
         tables: dict[str, dict[str, int]] = {name: {} for name in ("chi2", "dof", "converged", "noise_level")}
         tables["cmb_weights"] = {"band": self.source.dims["band"]}
         if data.model.free:
-            tables["cmb_weight_cov"] = {
-                "band": self.source.dims["band"],
-                "other_band": self.source.dims["band"],
-            }
             tables |= {"index_mean": index, "index_cov": {**index, "other_index": index["index"]}}
+        if self.fitter.params["error_modes"]:
+            levels, modes = (
+                (self.nside_beta.bit_length() + 1, index["index"])
+                if self.fitter.pooled
+                else (1, len(data.model.bands))
+            )
+            tables["cmb_weight_errors"] = {"level": levels, "mode": modes, "band": len(data.model.bands)}
         if sampler:
             tables |= {"effective_samples": index, "r_hat": index}
             tables["chains"] = {"chain": sampler.chains, "point": samplers.KEPT, **index}
@@ -79,7 +82,7 @@ class _Cleaning:
                 else {"superpixel": self.superpixels}
             )
             dims = {"split": data.splits, "field": len(data.fields), **middle, **last}
-            dtype = {"converged": "bool", "chains": "float32", "cmb_weight_cov": "float32"}.get(
+            dtype = {"converged": "bool", "chains": "float32", "cmb_weight_errors": "float32"}.get(
                 name, "float64"
             )
             self.output.declare(

@@ -39,7 +39,11 @@ class Fitter:
         if self.pooled:
             found = pooling.fit(scatter, self.model, sigma, samples, self.cells)
             posterior = bayesian.linear(self.model, found.mean, found.cov, sigma, self.components)
-            return posterior, {"spread": found.spread}
+            if not (name and self.params["error_modes"]):
+                return posterior, {"spread": found.spread}
+            slopes = Tangent(self.model, found.mean, sigma).weight_slopes()[:, 0] / sigma[..., None, :]
+            modes = np.repeat(found.error_modes(), self.cells, axis=0).mT @ slopes[:, None]
+            return posterior, {"spread": found.spread, "cmb_weight_errors": modes.astype(np.float32)}
         volume = int(samples.max()) * (not self.params["volume_prior"])
         model = replace(self.model, priors=replace(self.model.priors, volume=volume))
         if self.sampler and name:
@@ -99,7 +103,9 @@ class Fitter:
             )
         if self.model.free:
             tables |= {"index_mean": posterior.index_mean, "index_cov": posterior.index_cov}
-            tables["cmb_weight_cov"] = posterior.weight_cov[:, 0]
+        if self.params["error_modes"] and not self.pooled:
+            variances, axes = np.linalg.eigh(posterior.weight_cov[:, :1])
+            tables["cmb_weight_errors"] = (axes * np.sqrt(np.maximum(variances, 0))[..., None, :]).mT
         tables |= {"chi2": residuals.chi2(scatter), "dof": dof, "converged": posterior.converged}
         tables |= {"cmb_weights": posterior.weights[:, 0], "noise_level": posterior.noise_variance[:, 0]}
         return Solution(

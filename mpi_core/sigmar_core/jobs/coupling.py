@@ -23,9 +23,7 @@ def run(context: Context) -> Facts:
     if pure:
         hits = footprint.optional("hits") if params["weighting"] == "hits" else None
         weights = pure_b.apodized(mask, hits, params["apodization_deg"], params["apodization"])
-        output.put(
-            "windows", pure_b.windows(weights, observed).astype(np.float32), ("window", "pixel"), **attrs
-        )
+        output.put("windows", pure_b.windows(weights).astype(np.float32), ("window", "pixel"), **attrs)
     elif observed is not None:
         raise BadData(
             "`scalar_b` needs data on the whole sky, and some pixels have none; use `estimator: pure_b`"

@@ -1,5 +1,7 @@
 """A cleaned sky at the resolution of the exact likelihood, with the noise that cleaning has left in it."""
 
+import math
+
 import numpy as np
 
 from sigmar_core.arrays import Array
@@ -39,43 +41,59 @@ def _noise(context: Context, reduction: Reduction, kept: Array) -> tuple[Array, 
     return spectra, reduction.variance(variance) / spectra[-1, reduction.nside]
 
 
-def _index_covariance(context: Context, reduction: Reduction, kept: Array, mask: Array) -> Array | None:
-    """Of Q and U. Errors of the indices leave whole patterns of foregrounds, which are not noise in pixels."""
-    cleaned, world = context.inputs["cleaned"], context.world
-    if "cmb_weight_cov" not in cleaned.layouts:
-        return None
-    source = context.inputs.get("common_beam") or context.inputs["observation"]
-    splits, bands, *_ = source.layouts["maps"].shape
-    weights, cov = (
-        np.moveaxis(cleaned.read(name)[:, -1], -1, 1) for name in ("cmb_weights", "cmb_weight_cov")
+def _error_maps(context: Context, nside: int, kept: Array) -> Array:
+    """What the errors of the weights leave in Q and U of the splits' mean, (level, mode, 2, pixel)."""
+    cleaned, source = (
+        context.inputs["cleaned"],
+        context.inputs.get("common_beam") or context.inputs["observation"],
     )
-    nside = min(
-        max(4 * reduction.nside, harmonics.nside_of(np.empty(weights.shape[1]))), harmonics.nside_of(kept)
+    (splits, bands, *_), errors = source.layouts["maps"].shape, cleaned.read("cmb_weight_errors")[0, -1]
+    cells = errors.shape[-1]
+    nside = min(max(4 * nside, math.isqrt(cells // 12)), harmonics.nside_of(kept))
+    means = (
+        np.mean([source.read("maps", (k, band))[-2:] for k in range(splits)], axis=0) for band in range(bands)
     )
-    maps = np.array(
-        [
-            harmonics.averaged(
-                kept * np.mean([source.read("maps", (k, band))[-2:] for k in range(splits)], 0), nside
+    maps = np.array([harmonics.averaged(kept * each, nside) for each in means]).reshape(bands, 2, cells, -1)
+    found = np.einsum("lmbc,bscp->lmscp", errors, maps)
+    inside = context.inputs["footprint"].read("mask").reshape(cells, -1).mean(axis=1)
+    if splits > 1 and len(errors) == 1 and np.count_nonzero(inside) >= _MANY_FITS:
+        # Where fixed priors are wider than the sky's variation, the fits scatter less than the posterior says.
+        seen = np.einsum("kbc,bscp->kscp", cleaned.read("cmb_weights")[:, -1], maps).var(axis=0, ddof=1)
+        found *= np.sqrt(inside @ seen.sum(axis=(0, 2)) / (inside @ np.sum(found**2, axis=(0, 1, 2, 4))))
+    return found.reshape(*found.shape[:3], -1) / np.sqrt(splits)
+
+
+def _index_errors(
+    context: Context, reduction: Reduction, kept: Array, mask: Array
+) -> tuple[Array | None, Array]:
+    """Errors of the indices leave whole patterns of foregrounds, which are not noise in pixels.
+
+    Returns the covariance of those as large as the new pixels, and the white noise power that smaller ones add.
+    """
+    cleaned, white = context.inputs["cleaned"], np.zeros(len(mask))
+    if "cmb_weight_errors" not in cleaned.layouts:
+        return None, white
+    errors, superpixels = _error_maps(context, reduction.nside, kept), cleaned.layouts["chi2"].shape[-1]
+    npix, work = errors.shape[-1], []
+    near = np.repeat(~eroded(~mask, reduction.fwhm_arcmin), npix // len(mask))
+    for level, maps in enumerate(errors):
+        nodes = superpixels if len(errors) == 1 else 3 * 4**level if level else 1
+        if nodes > len(mask):
+            power = (
+                np.sum(maps.reshape(len(maps), 2, nodes, -1).mean(axis=-1) ** 2, axis=(0, 1))
+                * 2
+                * np.pi
+                / nodes
             )
-            for band in range(bands)
-        ]
+            white = white + reduction.variance(np.repeat(power, npix // nodes))
+        else:
+            spans = (slice(start, start + npix // nodes) for start in range(0, npix, npix // nodes))
+            work += [(maps, own) for own in spans if near[own].any() and maps[..., own].any()]
+    mine = [reduction.patterns(*work[item]) for item in share(len(work), context.world)]
+    patterns = np.array(
+        [each[:, mask].ravel() for part in in_order(context.world.allgather(mine)) for each in part]
     )
-    cov, by_cell = cov.mean(axis=0), np.moveaxis(maps.reshape(bands, 2, weights.shape[1], -1), 2, 0)
-    inside = context.inputs["footprint"].read("mask").reshape(len(cov), -1).mean(axis=1)
-    if splits > 1 and np.count_nonzero(inside) >= _MANY_FITS:
-        # Where priors are wider than the sky's variation, the splits' fits scatter less than the posterior says.
-        scatter = np.einsum("cask,cbsk->cab", by_cell, by_cell)
-        offsets = weights - weights.mean(axis=0)
-        seen, said = (
-            np.einsum("kca,cab,kcb->c", offsets, scatter, offsets) / (splits - 1),
-            np.sum(cov * scatter, (1, 2)),
-        )
-        cov = cov * (inside @ seen) / (inside @ said)
-    near = ~eroded(~np.repeat(mask, (nside // reduction.nside) ** 2), reduction.fwhm_arcmin)
-    cells = np.flatnonzero(near.reshape(len(cov), -1).any(axis=1) & by_cell.any(axis=(1, 2, 3)))
-    mine = [reduction.patterns(maps, cov / splits, [cells[n]]) for n in share(len(cells), world)]
-    patterns = np.array([each[:, mask].ravel() for cell in in_order(world.allgather(mine)) for each in cell])
-    return patterns.T @ patterns
+    return patterns.T @ patterns if len(patterns) else None, white
 
 
 def run(context: Context) -> Facts:
@@ -98,7 +116,7 @@ def run(context: Context) -> Facts:
             f"smoothing to Nside {nside} needs a margin of {1.5 * reduction.fwhm_arcmin / 60:.0f}° inside the "
             "observed sky, which leaves almost nothing; raise `inference.nside`"
         )
-    dense = _index_covariance(context, reduction, kept, mask)
+    dense, index_power = _index_errors(context, reduction, kept, mask)
     if context.world.rank:
         return {}
 
@@ -107,6 +125,7 @@ def run(context: Context) -> Facts:
         reduction(kept * cleaned.read("cmb").mean(axis=0, dtype=float)),
         context.inputs["observation"],
     )
+    variance = variance + index_power / spectra[-1, nside]
     white = _ADDED_NOISE * spectra[[0, -1], nside]
     rng = stream(*(observed.marker["params"][key] for key in ("seed", "realization")), "reduced")
     deviation = np.sqrt(white[[0, 1, 1]][-len(maps) :, None] * variance.clip(0) * 3 * nside**2 / np.pi)

@@ -134,7 +134,12 @@ class Bayesian(Cleaning):
         return run.instrument.beams[-1]
 
     def params(self, run: "Settings") -> dict[str, Any]:
-        return {**self.model_dump(), "index_priors": self.index_priors.model_dump(exclude_none=True)}
+        error_modes = self.fit_indices and run.inference.needs_error_modes
+        return {
+            **self.model_dump(),
+            "index_priors": self.index_priors.model_dump(exclude_none=True),
+            "error_modes": error_modes,
+        }
 
     def forecast(self, run: "Settings") -> dict[str, Any]:
         patch = min(1 / max(12 * self.nside_beta**2, 1), run.survey.footprint.sky_share)

@@ -173,6 +173,10 @@ class Exact(Inference):
     def whole_sky(self) -> bool:
         return bool(self.bandpowers and self.bandpowers.whole_sky)
 
+    @property
+    def needs_error_modes(self) -> bool:
+        return True
+
     def _check_data(self, run: "Settings") -> None:
         method = run.cleaning.model_dump()["method"]
         if method == "nilc":

@@ -107,7 +107,7 @@ def _reduced(graph: "Graph", nside: int, realization: int) -> str:
     roles = ("footprint", "observation", "common_beam", "cleaned")
     inputs = {role: key for role in roles if (key := graph.key(role, realization))}
     rows = 24 * nside**2 * run.survey.footprint.analysed_share
-    seconds = 0.2 + 1e-8 * run.observed_values + 2e-5 * nside**2 * min(fits, 48 * nside**2)
+    seconds = 0.2 + 1e-8 * run.observed_values + 4e-5 * nside**2 * min(fits, 12 * nside**2)
     cost = Cost(seconds, RANK_MEMORY + 60 * run.map_values + 30 * rows**2, 8 * rows**2)
     task = Task(_REDUCED, {"nside": nside}, inputs, _REDUCED.versions(), cost)
     return graph.tasks.setdefault(task.key, task).key
@@ -197,6 +197,7 @@ def fit(method: "Exact", graph: "Graph", realization: int) -> Task:
     batch, tasks = range(realization, min(realization + size, run.realizations)), {}
     if method.bandpowers:
         other = graph.variant(run.model_copy(update={"inference": method.bandpowers}))
+        other.share(graph, "cleaned", realization)
         tasks["bandpowers"] = graph.tasks[str(other.key("fit", realization))]
     for number, each in enumerate(method.joint, 1):
         tasks[f"likelihood_{number}"] = _likelihood(method, graph.variant(method.alone(run, each)), batch)

@@ -46,6 +46,11 @@ class Inference(Method):
         """Whether it needs data outside the footprint."""
         return False
 
+    @property
+    def needs_error_modes(self) -> bool:
+        """Whether it must know how the errors of the cleaning weights are correlated over the sky."""
+        return False
+
     def taper(self) -> dict[str, Any]:
         """How a method that needs `coupling` weights the footprint."""
         raise NotImplementedError

@@ -65,6 +65,10 @@ class Graph:
         """The graph of this run with other settings, which adds to the same tasks."""
         return Graph(replace(self.run, settings=settings), self.tasks)
 
+    def share(self, other: "Graph", product: str, realization: int) -> None:
+        """Use another graph's product in place of our own."""
+        self._keys[product, realization] = other.key(product, realization)
+
     def _task(
         self, job: Job, params: dict[str, Any], cost: Cost, needs: tuple[str, ...] = (), realization: int = 0
     ) -> Task:

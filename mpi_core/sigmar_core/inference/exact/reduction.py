@@ -4,8 +4,6 @@ Averaging pixels would alias small-scale E into B in a way that no spectrum desc
 harmonic space and then sampled, which the likelihood can model exactly.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from sigmar_core.arrays import Array
@@ -37,19 +35,13 @@ class Reduction:
         kernel = harmonics.gaussian_beam(self.fwhm_arcmin / np.sqrt(2), harmonics.lmax_of(alm))
         return harmonics.synthesis(harmonics.filtered(alm, kernel), self.nside)[0]
 
-    def patterns(self, maps: Array, weight_cov: Array, cells: Iterable[int]) -> list[Array]:
-        """What one standard deviation of each cell's weights leaves of band maps (band, 2, pixel), once reduced."""
-        size, found = maps.shape[-1] // len(weight_cov), []
-        for cell in cells:
-            own = slice(cell * size, (cell + 1) * size)
-            variances, axes = np.linalg.eigh(weight_cov[cell])
-            errors = np.tensordot((axes * np.sqrt(np.maximum(variances, 0))).T, maps[..., own], 1).reshape(
-                len(axes), -1
-            )
-            _, sizes, shapes = np.linalg.svd(errors, full_matrices=False)
-            for shape in (sizes[:, None] * shapes)[sizes > 0.1 * sizes[0]]:
-                pattern = np.zeros(maps.shape[1:])
-                pattern[:, own] = shape.reshape(2, -1)
-                alm = harmonics.filtered(harmonics.pixel_sums(pattern, self.lmax), self.window)
-                found.append(harmonics.synthesis(alm, self.nside))
+    def patterns(self, errors: Array, own: slice) -> list[Array]:
+        """The reduced maps of independent errors (mode, 2, pixel) within `own`, as few as describe them."""
+        _, sizes, shapes = np.linalg.svd(errors[..., own].reshape(len(errors), -1), full_matrices=False)
+        found = []
+        for shape in (sizes[:, None] * shapes)[sizes > 0.1 * sizes[0]]:
+            pattern = np.zeros(errors.shape[1:])
+            pattern[:, own] = shape.reshape(2, -1)
+            alm = harmonics.filtered(harmonics.pixel_sums(pattern, self.lmax), self.window)
+            found.append(harmonics.synthesis(alm, self.nside))
         return found

@@ -16,3 +16,5 @@ inference:
   ell_min: 2
   nside: 8
   bandpowers: {estimator: pure_b, apodization_deg: 5, ell_min: 16, ell_max: 200}
+sweep:
+  inference.bandpowers.dust_template: [false, true]

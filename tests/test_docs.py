@@ -1,4 +1,4 @@
-"""The tutorial's commands, and every shipped manifest."""
+"""The commands of the README and the tutorial, and every shipped manifest."""
 
 import re
 import runpy
@@ -18,6 +18,12 @@ SHIPPED = sorted(
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_readme(cli):
+    for line in "".join(blocks("README.md", "sh")).splitlines():
+        printed = cli(*shlex.split(line, comments=True)[1:]).stdout
+    assert printed.count("quickstart") == 2
 
 
 def test_the_tutorial(cli, pymaster, monkeypatch):

@@ -35,6 +35,7 @@ def from_text(folder, text, name="bands.csv"):
         "# freq [MHz]   depth_p [nK arcmin]   fwhm   bandwidth\n"
         "27000  33500  90 .25  # the first\n9.35e4  2500  30  -\n",
         "freq\tdepth_p\tfwhm\tbandwidth\nGHz\tuK-arcmin\tarcmin\t%\n27\t33.5\t90\t25\n93.5\t2.5\t30\t\n",
+        "who,freq,depth_p,fwhm,bandwidth\nus,27,33.5,90,0.25\nthem,93.5,2.5,30,\nTotal,120.5,36,120,\n",
         ",freq,depth_p,fwhm,bandwidth\n0,27 GHz,33.5,90',0.25\n1,93.5 GHz,2.5,30',\n",
         "| freq | depth_p | fwhm | bandwidth |\n|---|---|---|---|\n"
         "| 27 | 33.5 | 90 | 0.25 |\n| 93.5 | 2.5 | 30 | |\n",
@@ -61,6 +62,7 @@ def test_astropys_tables_keep_their_units(tmp_path, name, kind):
         ("freq depth_p fwhm\n27 3 10\n93 20\n", "line 3: has 2 cells under 3"),
         ("freq;depth_p\n27;1,050\n", "thousands separator"),
         ("freq,depth_p\n27,3\n93,deep\n", "line 3: `deep` is not a number"),
+        ("freq,depth_p\n27,3\n#REF!,2\n", "line 3: `#REF!` is not a number"),
         ("freq,depth_p\n27,-3\n", "line 2: depth_p must be greater than 0"),
         ("freq,fwhm\n27,3\n", "has no depth"),
         ("freq,depth_p,noise_p\n27,3,3\n", "two columns for depth_p"),

@@ -67,9 +67,18 @@ def _is_frequency(heading: str) -> bool:
     return _HEADINGS.get(squeezed(heading).removeprefix("bandpass"), [""])[0] == "freq_ghz"
 
 
-def _column(table: Table, heading: str) -> tuple[str, str]:
+def _column(table: Table, number: int) -> tuple[str, str]:
+    """Its key and unit. Unknown text is a note; unknown numbers may be a misspelt key, and are refused."""
+    heading, cells = (
+        table.headings[number],
+        [cell for _, row in table.rows for cell in row[number : number + 1]],
+    )
+    if not squeezed(heading):
+        return "", ""
     if found := _HEADINGS.get(squeezed(heading)):
         return found
+    if not any(re.match(r"[-+.]?\d|.*\.\w+$", cell) or cell.lower() in _TRUTH for cell in cells):
+        return "note", ""
     if re.fullmatch(r"(depth|noise|sensitivity)([num]?k.*)?", squeezed(heading)):
         cure = "name it depth_p for Q and U, or depth_t for intensity"
     elif "\ufffd" in heading:
@@ -122,7 +131,7 @@ def read_bands(path: Path) -> list[tuple[int, dict[str, Any]]]:
         raise BadData(
             f"{path.name} has no heading for the frequency; start it with a line like freq_ghz,depth_p"
         )
-    columns = [_column(table, heading) if squeezed(heading) else ("", "") for heading in table.headings]
+    columns = [_column(table, number) for number in range(len(table.headings))]
     keys = [key for key, _ in columns if key not in ("", "note")]
     for key in (key for key in keys if keys.count(key) > 1):
         raise BadData(f"{path.name} has two columns for {key}; keep one")

@@ -13,6 +13,8 @@ from sigmar_core.errors import BadData
 MAX_BYTES = 5_000_000
 _SEPARATORS = (";", "\t", ",", "|", " ")
 _NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eEdD][-+]?\d+)?)\s*(\D.*)?")
+_COMMENT = re.compile(r"(^|\s)#(?!N/A|[A-Z/0]+[!?]|##).*")  # but not a spreadsheet's error
+_SUMMARY = re.compile(r"((grand|sub) ?)?(totals?|sum|mean|average|combined|all):?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -87,8 +89,10 @@ def _described(name: str, text: str, kind: str) -> Table:
 
 def _body(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(lines[start:], start + 1):
-        cells = _cells(re.sub(r"(^|\s)#.*", "", line), separator)
+        cells = _cells(_COMMENT.sub("", line), separator)
         filled = [cell for cell in cells if cell.strip("-=:")]  # a ruled line holds nothing
+        if filled and _SUMMARY.fullmatch(filled[0]):
+            continue
         if filled and (len(filled) > 1 or _NUMBER.fullmatch(filled[0])):  # a lone text is a note
             yield number, cells
 

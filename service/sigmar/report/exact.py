@@ -176,6 +176,8 @@ _FIGURES: dict[str, Callable[[Runs], Plot]] = {
 
 
 def plots(run: FinishedRun) -> Iterator[Plot]:
+    if run.manifest["inference"]["method"] != "exact":
+        return
     stored = run.fits[0].layouts
     yield from (draw([("", run)]) for name, draw in _FIGURES.items() if name in stored)
     if "qml_bandpowers" in stored:

@@ -43,7 +43,7 @@ class _Designs:
             )
         efforts = np.array([bands[number].effort or 1.0 for number in self.own])
         self.shares, self.f_sky = efforts / efforts.sum(), run.settings.survey.footprint.sky_share
-        self.manifest = self.written.content() | {"name": run.name}
+        self.manifest: dict[str, Any] = self.written.content() | {"name": run.name}
         if path := self.manifest["survey"]["footprint"].get("path"):
             self.manifest["survey"]["footprint"]["path"] = str(run.files[path])
 

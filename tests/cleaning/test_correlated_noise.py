@@ -27,7 +27,7 @@ def test_noise_has_its_spectrum(tmp_path):
             )
 
 
-@pytest.mark.parametrize("cleaning", [{"nside_beta": 2}, {"fit_indices": False}])
+@pytest.mark.parametrize("cleaning", [{"nside_beta": 2, "priors": "fixed"}, {"fit_indices": False}])
 def test_ptes_stay_uniform(tmp_path, cleaning):
     manifest = small_manifest(
         realizations=100, instrument={"preset": "alonso_s4", "ell_knee": 50}, cleaning=cleaning

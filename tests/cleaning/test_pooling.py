@@ -41,14 +41,14 @@ def test_the_spread_of_the_indices_is_learned(spread):
     assert np.mean((found.mean - indices)[:, :2] ** 2 / found.cov.diagonal(0, 1, 2)[:, :2]) < 2
 
 
-@pytest.mark.parametrize("priors", ["fixed", "pooled"])
-def test_errors_are_calibrated_where_the_sky_obeys_the_model(tmp_path, priors):
+@pytest.mark.parametrize(("priors", "ell_knee"), [("fixed", 0), ("pooled", 0), ("pooled", 30)])
+def test_errors_are_calibrated_where_the_sky_obeys_the_model(tmp_path, priors, ell_knee):
     manifest = small_manifest(
         realizations=50,
         sky={"complexity": "low", "lensing_residual": 0.25},
         cleaning={"nside_beta": 4, "priors": priors},
     )
-    (fits,) = run_jobs(manifest, tmp_path)
+    (fits,) = run_jobs(manifest, tmp_path, {"instrument.ell_knee": ell_knee})
     assert_calibrated(fits, 0, ["pte", "pte_bandpowers"], less_foregrounds=priors == "fixed")
     for fit in fits[:3]:
         parts = [

@@ -81,7 +81,9 @@ def test_diagnostics_of_an_autoregressive_chain(memory):
 
 def test_a_run_stores_its_chains(tmp_path):
     sweep = {"cleaning.integrator": ["quadrature", "metropolis"]}
-    (exact,), (sampled,) = run_jobs(small_manifest(cleaning={"nside_beta": 2}, sweep=sweep), tmp_path)
+    (exact,), (sampled,) = run_jobs(
+        small_manifest(cleaning={"nside_beta": 2, "priors": "fixed"}, sweep=sweep), tmp_path
+    )
     assert upstream(sampled, "cleaned").read("chains").shape == (2, 1, 4, 200, 3, 48)
     assert sampled.facts["details"]["largest_r_hat"] > 1
     assert sampled.facts["sigma_r"] == pytest.approx(exact.facts["sigma_r"], rel=0.05)

@@ -13,7 +13,13 @@ def assert_same_products(first, second):
 @pytest.mark.mpi(min_size=3)
 def test_results_do_not_depend_on_the_rank_count(world, shared_path):
     bayesian = {"method": "bayesian", "stokes": "TQU", "components": ["dust"], "nside_beta": 2}
-    methods = [bayesian, {"nside_beta": 0}, {"nside_beta": 1, "integrator": "metropolis"}, {"method": "nilc"}]
+    methods = [
+        bayesian,
+        {**bayesian, "priors": "fixed"},
+        {"nside_beta": 0},
+        {"nside_beta": 1, "integrator": "metropolis"},
+        {"method": "nilc"},
+    ]
     simulated = {"inference.covariance": ["monte_carlo"], "inference.covariance_realizations": [50]}
     manifest = small_manifest(sweep=[{"cleaning": methods}, {"instrument.ell_knee": [30], **simulated}])
     # Rank 0 works alone while ranks 1 and 2 work as a pair.

@@ -49,13 +49,15 @@ def consistency(r_hat: Array, sigma: Array) -> Null:
     return Null(r_hat, sigma, pte(chi2, len(r_hat) - 1))
 
 
-def split_difference(estimator: Estimator, b: Array, signal: Part, noise: Part) -> Null:
+def split_difference(estimator: Estimator, b: Array, signal: Part, noise: Part, imbalance: float) -> Null:
     """The half-difference of the first two splits (split, nalm), crossed with their mean.
 
-    `noise` is that of the mean of all splits.
+    `noise` is that of the mean of all splits. Their own weights leave the two splits different noise, and
+    `imbalance` is the difference of its levels over their sum.
     """
     noise = noise.scaled(len(b) / 2)
-    values = estimator.decouple @ cross_spectrum((b[0] - b[1]) / 2, (b[0] + b[1]) / 2)
+    crossed = cross_spectrum((b[0] - b[1]) / 2, (b[0] + b[1]) / 2)
+    values = estimator.decouple @ (crossed - imbalance * noise.spectrum)
     return _null(values, product_covariance(estimator, [noise], [signal, noise]))
 
 

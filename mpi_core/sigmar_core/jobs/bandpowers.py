@@ -18,18 +18,18 @@ from sigmar_core.physics.harmonics import cross_spectrum
 from sigmar_core.physics.spectra import BB, EE
 
 
-def _noise_variance(context: Context, npix: int) -> Array:
-    """Of each pixel of the cleaned Q and U, up to a factor."""
+def _noise_pattern(context: Context, weights: Array) -> tuple[Array, float]:
+    """Each pixel's variance in the cleaned Q and U up to a factor, and the imbalance of the first two splits."""
     hits, level = (
         context.inputs["footprint"].optional("hits"),
         context.inputs["cleaned"].optional("noise_level"),
     )
-    variance = np.ones(npix) if hits is None else 1 / np.where(hits > 0, hits, np.inf)
-    return (
-        variance
-        if level is None
-        else variance * np.repeat(level[:, -1].mean(axis=0), npix // level.shape[-1])
-    )
+    variance = np.ones(len(weights)) if hits is None else 1 / np.where(hits > 0, hits, np.inf)
+    if level is None:
+        return variance, 0.0
+    first, second = level[:2, -1] @ (variance * weights**2).reshape(level.shape[-1], -1).sum(axis=1)
+    variance *= np.repeat(level[:, -1].mean(axis=0), len(weights) // level.shape[-1])
+    return variance, (first - second) / (first + second)
 
 
 class _Region:
@@ -69,7 +69,7 @@ class _Analysis:
         self.couplings, kernels = coupling.read("matrices"), coupling.optional("kernels")
         self.kernels, lmax = self.couplings if kernels is None else kernels, self.couplings.shape[-1] - 1
         self.masking, self.facts = Masking(context, lmax), context.inputs["cleaned"].facts
-        self.variance = _noise_variance(context, len(self.masking.weights))
+        self.variance, self.imbalance = _noise_pattern(context, self.masking.weights)
         spectra, self.lensing_residual = (
             read_spectra(context.inputs["spectra"]),
             self.facts["lensing_residual"],
@@ -120,7 +120,9 @@ class _Analysis:
             "regions": null_tests.consistency(
                 *np.array([[fit.r_hat, excess * fit.sigma_r] for fit in fits]).T
             ),
-            "difference": null_tests.split_difference(whole.estimator, b, whole.signal, whole.noise),
+            "difference": null_tests.split_difference(
+                whole.estimator, b, whole.signal, whole.noise, self.imbalance
+            ),
             "eb": null_tests.eb(whole.estimator, modes.e, b, parts_e, [whole.signal, whole.noise]),
         }
 

@@ -28,7 +28,7 @@ class Fitter:
         self.data, self.model, self.params, self.name = data, data.model, params, name
         self.components = [each for each in self.model.components if each in params["components"]]
         self.cells = data.cells // max(12 * params["nside_beta"] ** 2, 1)  # in a superpixel
-        self.pooled, self.sampler = params["priors"] == "pooled", None
+        self.pooled, self.sampler = params["priors"] == "pooled" and params["nside_beta"] > 0, None
         if (integrator := params["integrator"]) != "quadrature":
             self.sampler = bayesian.Sampler(integrator == "gibbs", params["steps"], params["chains"])
 

@@ -2,10 +2,12 @@
 
 Smoothing leaves each band another share of its noise, so pixel variances no longer say how deep the bands are
 where r is measured. The indices are therefore fitted to `fit_maps`, whose pixels are as wide as the beam, and
-in which the hits and the bands' mean 1/f are divided out. Their noise is measured from the splits.
+in which the hits and the bands' mean 1/f are divided out. Their noise is measured from the splits. Pooled fits
+under 1/f need these too, even if the bands share one beam.
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -49,12 +51,27 @@ class _FitMaps:
             self.relative = np.where(self.mask, 1 / (inverse * np.where(self.mask, self.scale, 1) ** 2), 1)
             self.output.put("band_hits", self.relative, ("band", "pixel"), even_nside=self.nside, **attrs)
 
+    def _large_scales(self, maps: Array) -> Array:
+        """What whitening takes away."""
+        window = 1 - self.whitening / self.whitening[-1]
+        groups = harmonics.spin_groups("TQU"[-len(maps) :]) if len(maps) > 1 else [slice(1)]
+        alms = (harmonics.filtered(harmonics.analysis(maps[rows], 2 * self.nside), window) for rows in groups)
+        return np.concatenate([harmonics.synthesis(alm, self.nside) for alm in alms])
+
+    @cached_property
+    def _seen(self) -> Array:
+        """The share of the filter's kernel that lies inside the mask. Without it, 1/f would stay at the edges."""
+        inside, whole = (
+            self._large_scales(each[None].astype(float)) for each in (self.mask, np.ones_like(self.mask))
+        )
+        return np.maximum(inside / whole, 0.2)
+
     def _whitened(self, maps: Array) -> Array:
-        if (self.whitening == 1).all():
-            return maps
-        change, groups = self.whitening / self.whitening[-1] - 1, harmonics.spin_groups("TQU"[-len(maps) :])
-        alms = (harmonics.filtered(harmonics.analysis(maps[rows], 2 * self.nside), change) for rows in groups)
-        return self.mask * (maps + np.concatenate([harmonics.synthesis(alm, self.nside) for alm in alms]))
+        return (
+            maps
+            if (self.whitening == 1).all()
+            else self.mask * (maps - self._large_scales(maps) / self._seen)
+        )
 
     def write(self, band: int, averaged: list[Array]) -> None:
         splits = np.array([self._whitened(self.scale * maps) for maps in averaged])

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _PAPERS_MODEL, _PAPERS_INDICES = ["dust", "synchrotron"], ["beta_s", "beta_d", "temp_d"]
 _PIXEL_ARCMIN = 3517.9  # at Nside 1
+_WHITENED_NSIDE = 64  # foregrounds have little power on smaller scales
 
 Foreground = Literal["synchrotron", "dust", "ame", "dust2"]
 
@@ -30,10 +31,9 @@ class Cleaning(Method):
         """The widest kernel that brings the bands to one beam, if the method needs that."""
         return 0.0
 
-    def fit_nside(self, run: "Settings") -> int:
-        """The resolution at which smoothed bands are fitted: pixels about as wide as the kernel."""
-        fitting = 2 ** int(math.log2(_PIXEL_ARCMIN / (0.7 * self.smoothing_arcmin(run))))
-        return min(max(fitting, getattr(self, "nside_beta", 0), run.survey.nside // 128, 8), run.survey.nside)
+    def fit_nside(self, run: "Settings") -> int | None:
+        """The resolution of the maps that the indices are fitted to, if not those of the observation."""
+        return None
 
     def beam_arcmin(self, run: "Settings") -> float:
         """Of the cleaned map, or less."""
@@ -105,7 +105,7 @@ class Bayesian(Cleaning):
         filled: dict[str, Any] = {"model": model, "index_priors": priors, "fit_indices": bool(priors.free)}
         filled |= {"components": sorted({"cmb", *self.components}), "steps": None, "chains": None}
         usual = "pooled" if self.integrator == "quadrature" and self.volume_prior else "fixed"
-        filled["priors"] = self.priors or usual if priors.free and self.nside_beta else "fixed"
+        filled["priors"] = self.priors or usual if priors.free else "fixed"
         if self.integrator != "quadrature":
             steps = self.steps or (20_000 if self.integrator == "gibbs" else 2000)
             filled |= {"steps": steps, "chains": self.chains or 4}
@@ -130,6 +130,14 @@ class Bayesian(Cleaning):
     def smoothing_arcmin(self, run: "Settings") -> float:
         return math.sqrt(run.instrument.beams[-1] ** 2 - run.instrument.beams[0] ** 2)
 
+    def fit_nside(self, run: "Settings") -> int | None:
+        """Smoothed bands get pixels about as wide as the kernel. Pooling would take 1/f noise for the sky's."""
+        kernel, coloured = self.smoothing_arcmin(run), any(band.ell_knee for band in run.instrument.bands)
+        if not (kernel or (coloured and self.priors == "pooled" and run.survey.splits > 1)):
+            return None
+        fitting = 2 ** int(math.log2(_PIXEL_ARCMIN / (0.7 * kernel))) if kernel else _WHITENED_NSIDE
+        return min(max(fitting, self.nside_beta, run.survey.nside // 128, 8), run.survey.nside)
+
     def beam_arcmin(self, run: "Settings") -> float:
         return run.instrument.beams[-1]
 
@@ -153,7 +161,7 @@ class Bayesian(Cleaning):
         fields, bands = run.survey.splits * (len(self.stokes) - 1), len(run.instrument.bands)
         fits = cells = fields * max(12 * self.nside_beta**2, 1)
         if run.band_hits:  # at worst every fitted pixel has its own noise
-            nside = self.fit_nside(run) if self.smoothing_arcmin(run) else min(run.survey.nside, 128)
+            nside = self.fit_nside(run) or min(run.survey.nside, 128)
             cells = max(fits, fields * 12 * nside**2)
         chains, step_seconds = self.chains or 0, 1.2e-6 if self.integrator == "gibbs" else 4e-7
         each = (1.5e-4 + chains * (self.steps or 0) * step_seconds) * len(self.components)

@@ -221,9 +221,9 @@ class Graph:
 
     def _common_beam(self, realization: int) -> Task | None:
         settings = self.settings
-        if not settings.cleaning.smoothing_arcmin(settings):
+        if not (fit_nside := settings.cleaning.fit_nside(settings)):
             return None
-        params = {"fit_nside": settings.cleaning.fit_nside(settings)}
+        params = {"fit_nside": fit_nside}
         return self._smoothed(
             _COMMON_BEAM, params, settings.survey.splits, ("observation", "footprint"), realization
         )

@@ -1,4 +1,5 @@
 import os
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,6 +36,15 @@ def pytest_configure():
             "SIGMAR_TEST_"
         ):
             del os.environ[name]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _camb_once():
+    """Each test has a store of its own, and most would spend half their time on the same spectra."""
+    from sigmar_core.jobs import spectra
+
+    compute = cache(lambda cosmology, lmax, real=spectra.camb_spectra: real(dict(cosmology), lmax))
+    spectra.camb_spectra = lambda cosmology, lmax: compute(tuple(cosmology.items()), lmax)
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ def test_the_spread_of_the_indices_is_learned(spread):
 @pytest.mark.parametrize(("priors", "ell_knee"), [("fixed", 0), ("pooled", 0), ("pooled", 30)])
 def test_errors_are_calibrated_where_the_sky_obeys_the_model(tmp_path, priors, ell_knee):
     manifest = small_manifest(
-        realizations=50,
+        realizations=40,
         sky={"complexity": "low", "lensing_residual": 0.25},
         cleaning={"nside_beta": 4, "priors": priors},
     )

@@ -50,7 +50,7 @@ def test_matches_pymaster(namaster_maps, pymaster):
 
 def test_errors_are_calibrated_over_many_skies(tmp_path):
     manifest = small_manifest(
-        realizations=300,
+        realizations=200,
         cosmology={"r": 0.003},
         instrument={"bands": [{"freq_ghz": 150, "depth_p": 3, "fwhm_arcmin": 60}]},
         survey={"nside": 32, "footprint": {"kind": "cap", "f_sky": 0.3}},

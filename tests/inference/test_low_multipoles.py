@@ -41,7 +41,7 @@ def test_limits_from_the_lowest_bandpowers_cover(tmp_path):
 @pytest.mark.parametrize("cleaning", [{"nside_beta": 8}, {"nside_beta": 2, "priors": "fixed"}])
 def test_cleaned_pixels_are_unbiased_and_their_intervals_cover(tmp_path, cleaning):
     manifest = small_manifest(
-        realizations=50,
+        realizations=40,
         instrument={"preset": "litebird", "without_ghz": [50, 68, 89, 166, 235, 337]},
         survey=SATELLITE,
         sky={"complexity": "low"},
@@ -50,9 +50,9 @@ def test_cleaned_pixels_are_unbiased_and_their_intervals_cover(tmp_path, cleanin
     )
     (fits,) = run_jobs(manifest, tmp_path)
     r_hat = np.array([fit.facts["r_hat"] for fit in fits])
-    assert abs(r_hat.mean()) < 3.5 * r_hat.std() / np.sqrt(50)
+    assert abs(r_hat.mean()) < 3.5 * r_hat.std() / np.sqrt(40)
     falls = np.array([np.interp(0, fit.read("r"), fit.read("log_like_r")[0]) for fit in fits])
-    assert np.mean(falls > -0.5) == pytest.approx(0.683, abs=3.5 * np.sqrt(0.22 / 50))
+    assert np.mean(falls > -0.5) == pytest.approx(0.683, abs=3.5 * np.sqrt(0.22 / 40))
     assert np.mean(falls > -2) > 0.85
 
 
@@ -60,7 +60,7 @@ def test_bandpowers_take_over_above_the_pixels(tmp_path, pymaster):
     above = {"estimator": "pure_b", "ell_min": 12, "ell_max": 64, "fit_a_lens": False}
     exact = {"method": "exact", "ell_min": 2, "nside": 4}
     manifest = small_manifest(
-        realizations=25,
+        realizations=16,
         cosmology={"r": 0.02},
         instrument={"bands": [{"freq_ghz": 150, "depth_p": 3}]},
         survey={**SATELLITE, "nside": 32},

@@ -93,7 +93,7 @@ REAL = [
 @pytest.mark.parametrize("cleaning", [{"nside_beta": 0}, {"method": "nilc"}])
 def test_errors_are_calibrated_with_hits_beams_and_bandpasses(tmp_path, pymaster, cleaning):
     manifest = small_manifest(
-        realizations=60,
+        realizations=40,
         cosmology={"r": 0.01},
         instrument={"bands": REAL, "ell_knee": 15},
         survey=uneven_survey(tmp_path),

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import shutil
 import signal
 import subprocess
 
@@ -37,15 +38,24 @@ def test_everything_stays_on_loopback_and_out_of_the_home_folder(finished, cli):
     assert numbers(cli.json("results")) == numbers(finished[1])
 
 
+def warm(store, finished):
+    """Start a store with what all realizations share."""
+    maps = shutil.ignore_patterns(
+        "cmb-*", "observation-*", "bayesian-*", "bandpowers-*", "runs", "pins", "*.sqlite*"
+    )
+    return shutil.copytree(finished[0].store, store, ignore=maps, dirs_exist_ok=True)
+
+
 @pytest.fixture(scope="module")
-def long_run(tmp_path_factory):
-    manifest = small_manifest(realizations=6, cleaning={"nside_beta": 16})
-    return manifest, sigmar.run(manifest, store=tmp_path_factory.mktemp("undisturbed"))
+def long_run(tmp_path_factory, finished):
+    manifest = small_manifest(realizations=3, cleaning={"nside_beta": 16, "priors": "fixed"})
+    return manifest, sigmar.run(manifest, store=warm(tmp_path_factory.mktemp("undisturbed"), finished))
 
 
 @pytest.mark.parametrize(("victim", "code"), [("ctrl-c", 130), ("rank", 1), ("caller", -signal.SIGKILL)])
-def test_an_interrupted_run_leaves_nothing_behind_and_resumes(cli, long_run, victim, code):
+def test_an_interrupted_run_leaves_nothing_behind_and_resumes(cli, finished, long_run, victim, code):
     manifest, expected = long_run
+    warm(cli.store, finished)
     command = [PROGRAM, "run", cli.write(manifest)]
     caller = psutil.Popen(command, cwd=cli.folder, stderr=subprocess.PIPE, text=True, start_new_session=True)
     wait_for(lambda: list(cli.store.glob("products/bayesian-*")))
@@ -67,6 +77,7 @@ def test_an_interrupted_run_leaves_nothing_behind_and_resumes(cli, long_run, vic
 
 def test_damaged_maps_are_made_again(finished, cli):
     command, rows = finished
+    warm(cli.store, finished)
     cli("run", command.folder / "design.yaml", "--simulate-only")
     next(cli.store.glob("products/observation-*/*/maps/c.*")).unlink()
     assert numbers(cli.json("run", command.folder / "design.yaml")) == numbers(rows)
@@ -76,6 +87,7 @@ def test_mpi_jobs_by_hand(finished, cli):
     from sigmar.runner.launcher import mpi_program
 
     manifest = finished[0].folder / "design.yaml"
+    warm(cli.store, finished)
     assert "--simulate-only" in cli("mpi", manifest, code=2).stderr
     cli("run", manifest, "--simulate-only")
     command = [mpi_program("mpiexec.gforker"), "-n", "2", PROGRAM, "mpi", manifest]

@@ -7,7 +7,6 @@ import numpy as np
 from sigmar_core.arrays import Array
 from sigmar_core.inference import covariance, likelihood, null_tests, pseudo_cl
 from sigmar_core.inference.covariance import Part, cross_split_covariance, product_covariance, smooth_spectrum
-from sigmar_core.inference.exact import posterior
 from sigmar_core.inference.pseudo_cl import split_spectra
 from sigmar_core.jobs.execute import Context, Facts
 from sigmar_core.jobs.followers import RESIDUAL
@@ -207,6 +206,8 @@ def run(context: Context) -> Facts:
     }
     grid, log_like = likelihood.gaussian_curve(fit)
     if skewed.any():
+        from sigmar_core.inference.exact import posterior  # half a second of imports
+
         grid, log_like = likelihood.FewModes(data, matrix, design, np.array(fiducial), total, skewed).curve(
             fit
         )

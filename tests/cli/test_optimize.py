@@ -50,4 +50,4 @@ def test_the_written_design_keeps_the_budget_beats_its_neighbours_and_runs(cli):
     assert best == pytest.approx(found["sigma_r"], rel=2e-3)
     assert best < min(others)
     ((fit,),) = run_jobs(written, cli.store)
-    assert 1 < fit.facts["sigma_r"] / best < 3
+    assert 1 < fit.facts["sigma_r"] / best < 4  # a taper of 10° leaves little of so small a patch

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sigmar_core.inference import likelihood
+from sigmar_core.inference.exact import posterior
 from support import assert_calibrated, run_jobs, small_manifest
 
 SATELLITE = {"nside": 16, "footprint": {"kind": "cap", "f_sky": 1, "galactic_cut": {"lat_deg": 25}}}
@@ -19,6 +22,22 @@ def test_few_modes_give_the_exact_likelihood_of_the_whole_sky(spectra):
     model = grid[:, None] * tensor + noise
     exact = -(measured / model + np.log(model)) @ modes / 2
     np.testing.assert_allclose(ours, exact - exact.max(), atol=1e-8)
+
+
+@given(seed=st.integers(0, 1000), modes=st.floats(2, 20))
+def test_nearly_degenerate_amplitudes_give_one_smooth_peak(seed, modes):
+    templates, fiducial, total = (
+        np.array([[75, 65, 60, 48], [1, 1, 1, 1.0]]),
+        np.array([0, 0.5]),
+        np.full(4, 1.5),
+    )
+    covariance = np.diag(2 * total**2 / modes)
+    measured = 0.5 + np.random.default_rng(seed).normal(size=4) * np.sqrt(np.diag(covariance))
+    guess = likelihood.fit_amplitudes(measured, covariance, templates)
+    grid, log_like = likelihood.FewModes(measured, covariance, templates, fiducial, total, total > 0).curve(
+        guess
+    )
+    assert posterior.peak(grid, log_like).sigma > 0.05 * guess.sigma_r
 
 
 def test_limits_from_the_lowest_bandpowers_cover(tmp_path):

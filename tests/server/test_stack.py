@@ -190,7 +190,7 @@ def test_lost_and_truncated_chunks_are_made_again(stack, undisturbed, bucket):
     submission = stack.client.submit(ensemble("chunks"))["id"]
     assert_recovered(stack, submission, "chunks", undisturbed)
     log = stack.client.logs(submission)
-    assert set(re.findall(r"product (\w+)-\w+ (?:has lost|fails its checksum)", log)) == {
+    assert set(re.findall(r"product (\w+)-\w+ (?:has lost|fails its checksum|is not in the store)", log)) == {
         "observation",
         "coupling",
     }

@@ -55,7 +55,7 @@ def skewed_bins(covariance: Array, total: Array) -> Array:
 class FewModes:
     """Bins with few modes scatter like χ² variables, by an amount that grows with their signal.
 
-    `total` is each bin's signal plus noise at the `fiducial` amplitudes, for which `covariance` holds. The
+    `total` is the power whose square each bin's variance follows, near the `fiducial` amplitudes. The
     `skewed` bins count as independent, each with the modes that it does not share with others.
     """
 
@@ -70,27 +70,38 @@ class FewModes:
     ) -> None:
         modes, few, rest = _modes(covariance, total), skewed, ~skewed
         self._modes, self._offset = modes[few], (total - fiducial @ templates)[few]
-        self._few, self._rest = (bandpowers[few], templates[:, few]), (bandpowers[rest], templates[:, rest])
+        # A cross-spectrum can fall lower than a χ² variable, which would make the likelihood unbounded.
+        measured = np.maximum(bandpowers[few] + self._offset, 0.05 * self._offset)
+        self._few, self._rest = (measured, templates[:, few]), (bandpowers[rest], templates[:, rest])
         self._precision, self._fiducial = np.linalg.inv(covariance[np.ix_(rest, rest)]), fiducial
         self._lowest = -0.8 * np.min(self._offset / templates[0, few], initial=np.inf)
 
-    def _profile(self, r: Array) -> Array:
-        """ln L at each r, with the other amplitudes at their best values."""
+    def _log_like(self, values: Array) -> Array:
+        """Of amplitudes (…, template)."""
         (few, on_few), (rest, on_rest) = self._few, self._rest
-        values = np.column_stack([r, np.tile(self._fiducial[1:], (len(r), 1))])
-        for _ in range(8):  # Fisher scoring
-            level = np.maximum(values @ on_few + self._offset, 0.05 * self._offset)
-            misfit, weights = rest - values @ on_rest, self._modes / (2 * level**2)
-            score = (
-                misfit @ self._precision @ on_rest[1:].T
-                + (weights * (few + self._offset - level)) @ on_few[1:].T
-            )
-            information = (
-                on_rest[1:] @ self._precision @ on_rest[1:].T + (on_few[1:] * weights[:, None]) @ on_few[1:].T
-            )
-            values[:, 1:] += np.linalg.solve(information, score[..., None])[..., 0]
-        gaussian = np.sum(misfit @ self._precision * misfit, axis=1)
-        return -(gaussian + ((few + self._offset) / level + np.log(level)) @ self._modes) / 2
+        level, misfit = values @ on_few + self._offset, rest - values @ on_rest
+        allowed, level = np.all(level > 0, axis=-1), np.where(level > 0, level, 1)
+        chi2 = (
+            np.sum(misfit @ self._precision * misfit, axis=-1) + (few / level + np.log(level)) @ self._modes
+        )
+        return np.where(allowed, -chi2 / 2, -np.inf)
+
+    def _profile(self, r: Array) -> Array:
+        """ln L at each r, with the other amplitudes at their best values by Fisher scoring."""
+        (few, on_few), (rest, on_rest) = self._few, self._rest
+        values, others = (
+            np.column_stack([r, np.tile(self._fiducial[1:], (len(r), 1))]),
+            on_rest[1:] @ self._precision,
+        )
+        for _ in range(20 * (len(on_few) > 1)):
+            level = values @ on_few + self._offset
+            weights = self._modes / (2 * level**2)
+            score = (rest - values @ on_rest) @ others.T + (weights * (few - level)) @ on_few[1:].T
+            information = others @ on_rest[1:].T + (on_few[1:] * weights[:, None]) @ on_few[1:].T
+            step = np.pad(np.linalg.solve(information, score[..., None])[..., 0], ((0, 0), (1, 0)))
+            trials = values + np.array([0, 0.05, 0.2, 0.5, 1, 2])[:, None, None] * step
+            values = trials[self._log_like(trials).argmax(axis=0), np.arange(len(r))]
+        return self._log_like(values)
 
     def curve(self, guess: Fit) -> tuple[Array, Array]:
         """A grid of r that covers the likelihood, and ln L on it."""

@@ -197,7 +197,7 @@ def run(context: Context) -> Facts:
     a_lens = amplitudes.get("a_lens", job.lensing_residual)
 
     signal, noise = (estimator.decouple @ part.spectrum for part in (whole.signal, whole.noise))
-    total = np.hypot(signal + noise, noise / np.sqrt(whole.splits - 1))
+    total = signal + noise + noise**2 / ((whole.splits - 1) * (signal + noise))
     skewed = likelihood.skewed_bins(gaussian, total)
     found = {
         "r_hat": fit.r_hat,

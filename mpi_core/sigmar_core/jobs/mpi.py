@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -46,6 +47,7 @@ def run_batch(store: Store, tasks: Sequence[Task], world: Any, report: Callable[
             event = execute(store, task, world)
         except Exception as error:
             report(failure(task, error, f"rank {world.rank} of {world.size} at {node_name()}"))
+            time.sleep(0.3)  # an abort drops output that the launcher has not yet passed on
             world.Abort(1)
         if world.rank == 0:
             report(event)

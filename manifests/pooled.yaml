@@ -2,7 +2,7 @@
 format: 1
 name: pooled
 seed: 2
-realizations: 40
+realizations: 24
 cosmology: {preset: planck2015, r: 0}
 instrument: {preset: alonso_s4}
 survey:

@@ -133,9 +133,8 @@ def test_a_sweep_runs_reports_and_exports(cli):
     for number in (0, 2):
         cli("export", spread["run_id"], "--out", f"out{number}", "--realization", number)
     assert hp.read_map(cli.folder / "out0/wiener_b.fits").any()
-    assert (
-        hp.read_map(cli.folder / "out0/cmb_split0.fits") != hp.read_map(cli.folder / "out2/cmb_split0.fits")
-    ).all()
+    first, other = (hp.read_map(cli.folder / f"out{number}/cmb_split0.fits") for number in (0, 2))
+    np.testing.assert_array_equal(first != other, hp.read_map(cli.folder / "out0/mask.fits") > 0)
     assert Table.read(cli.folder / "out0/realizations.csv")["r_hat"].mean() == pytest.approx(spread["r_hat"])
 
 
@@ -174,7 +173,7 @@ def test_the_plan_spreads_large_matrices_and_names_the_nside_that_fits(tmp_path)
         ({"data.source": "simulated", "inference.foreground_residual": 0.05}, "source: ensemble"),
         ({"sky.foregrounds": "builtin"}, "foreground_residual"),
         ({"realizations": 2}, "draws no skies"),
-        ({"cleaning": {"method": "nilc"}, "instrument": {"preset": "alonso_s4"}}, "method: none"),
+        ({"cleaning": {"method": "nilc"}, "instrument": {"preset": "alonso_s4"}}, "use `bayesian`"),
         ({"inference": {"estimator": "scalar_b", "ell_min": 2}}, "needs maps"),
     ],
 )

@@ -37,7 +37,7 @@ def test_interpolated_curves_agree_with_direct_evaluation(spectra, r, ell_min):
 def test_a_foreground_shifts_the_ensemble_as_direct_evaluation_says(spectra):
     model, theory, counting = experiment(spectra, stokes="QU")
     maps, foreground = observe(model, theory(), 1), observe(model, theory.derivative("r") * 0.2, 1, seed=5)
-    surface = Scan(theory, counting).exact(model, maps + foreground, foreground[0])
+    surface = Scan(theory, counting).exact(model, maps + foreground, foreground)
     terms = [Likelihood(model, foreground, theory()).terms(theory(r=r)) for r in surface.grids[0][::50]]
     assert spread(surface.log_like[-1, ::50], [-(log_det + chi2.sum()) / 2 for log_det, chi2 in terms]) < 2e-3
 

@@ -170,12 +170,11 @@ def test_wmap_runs_through_the_exact_likelihood(data, tmp_path):
         {"freq_ghz": 94, "depth_p": 990, "fwhm_arcmin": 13},
     ]
     listed = [{"freq_ghz": f, "splits": [path(f"band_iqumap_r9_7yr_{b}")]} for f, b in ((61, "V"), (94, "W"))]
-    footprint = {
-        "kind": "file",
-        "path": path("temperature_analysis_mask_r9_7yr"),
-        "frame": "galactic",
-        "values": "mask",
-    }
+    analysed = hp.read_map(path("temperature_analysis_mask_r9_7yr"), nest=True) * footprints.cap(
+        32, 0.06, 0, 90
+    )
+    hp.write_map(tmp_path / "mask.fits", analysed, nest=True, coord="G", dtype=float)
+    footprint = {"kind": "file", "path": tmp_path / "mask.fits"}
     manifest = small_manifest(
         cosmology={"preset": "wmap7"},
         data={"source": "files", "unit": "mK_CMB", "frame": "galactic", "maps": listed},
@@ -183,11 +182,8 @@ def test_wmap_runs_through_the_exact_likelihood(data, tmp_path):
         survey={"footprint": footprint},
         sky={},
         cleaning={"method": "none", "stokes": "TQU"},
-        inference={"method": "exact", "ell_min": 10, "nside": 8},
+        inference={"method": "exact", "ell_min": 10},
     )
     ((fit,),) = run_jobs(manifest, tmp_path)
-    reduced = upstream(fit, "likelihood", "reduced")
-    assert 15 < reduced.read("cmb")[0, reduced.read("mask")].std() < 40  # µK, smoothed over 16°
-    # Uncleaned, with white noise for their correlated noise, the maps can only limit r.
-    print("WMAP:", {key: fit.facts[key] for key in ("r_hat", "sigma_r", "r_upper_95")})
-    assert 0 < fit.facts["r_upper_95"] < 10
+    assert 40 < upstream(fit, "likelihood", "cleaned").read("cmb")[0, 0, analysed > 0].std() < 75  # µK
+    assert abs(fit.facts["r_hat"]) < 3 * fit.facts["sigma_r"] < 3

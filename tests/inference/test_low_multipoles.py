@@ -82,7 +82,7 @@ def test_bandpowers_take_over_above_the_pixels(tmp_path, pymaster):
         realizations=16,
         cosmology={"r": 0.02},
         instrument={"bands": [{"freq_ghz": 150, "depth_p": 3}]},
-        survey={**SATELLITE, "nside": 32},
+        survey={"nside": 32, "footprint": {"kind": "cap", "f_sky": 0.8}},
         sky={"foregrounds": []},
         cleaning={"method": "none"},
         sweep={"inference": [{**exact, "bandpowers": above}, above]},

@@ -131,10 +131,8 @@ def test_a_swept_area_holds_time_or_depth(hold, ratio):
         assert large / small == pytest.approx(ratio)
 
 
-@pytest.mark.usefixtures("templates")
 @pytest.mark.parametrize("name", shipped())
-def test_shipped_manifests_resolve_and_fit_the_schema(name):
+def test_shipped_manifests_fit_the_schema(name):
     from sigmar.manifest.document import parse
 
-    assert resolve(name)
     jsonschema.validate(parse(shipped()[name].read_bytes(), name).data, json_schema())

@@ -31,10 +31,10 @@ def test_a_sweep_shares_its_work(tmp_path):
     ("override", "changed"),
     [
         ("name=other", set()),
-        ("inference.ell_min=20", {"scalar_b"}),
-        ("cleaning.nside_beta=2", {"bayesian", "scalar_b"}),
-        ("seed=2", {"cmb", "observation", "bayesian", "scalar_b"}),
-        ("cosmology.tau=0.07", {"spectra", "cmb", "observation", "bayesian", "scalar_b"}),
+        ("inference.ell_min=20", {"bandpowers"}),
+        ("cleaning.nside_beta=2", {"bayesian", "bandpowers"}),
+        ("seed=2", {"cmb", "observation", "bayesian", "bandpowers"}),
+        ("cosmology.tau=0.07", {"spectra", "cmb", "observation", "bayesian", "bandpowers"}),
     ],
 )
 def test_a_key_follows_what_decides_the_product(tmp_path, override, changed):

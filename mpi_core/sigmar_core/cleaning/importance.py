@@ -133,6 +133,7 @@ class Integral:
         """The indices' mean and covariance, the whitened weights' mean and covariance, and convergence."""
         centre, scale = self._peak()
         count, size = centre.shape
+        scale *= 3  # the curvature overstates what a faint superpixel knows, and would hide its other peaks
         found = [np.empty(centre.shape), np.empty(scale.shape)]
         found += [
             np.empty((*self.sigma.shape[:2], len(components), *self.scatter.shape[-n:])) for n in (1, 2)

@@ -109,6 +109,8 @@ def run(context: Context) -> Facts:
     )
     kept = np.ones_like(analysed) if usable is None else usable
     kept = kept if hits is None else kept & (hits >= _FEWEST_HITS * hits.max())
+    if not context.params["past_the_mask"]:
+        kept = kept & analysed
     centres = harmonics.pixelization(harmonics.nside_of(kept)).vec2pix(harmonics.pixel_vectors(nside))
     mask = eroded(kept, 1.5 * reduction.fwhm_arcmin)[centres] & (harmonics.averaged(analysed, nside) >= 0.5)
     if mask.sum() < 8:

@@ -109,7 +109,12 @@ def _reduced(graph: "Graph", nside: int, realization: int) -> str:
     rows = 24 * nside**2 * run.survey.footprint.analysed_share
     seconds = 0.2 + 1e-8 * run.observed_values + 4e-5 * nside**2 * min(fits, 12 * nside**2)
     cost = Cost(seconds, RANK_MEMORY + 60 * run.map_values + 30 * rows**2, 8 * rows**2)
-    task = Task(_REDUCED, {"nside": nside}, inputs, _REDUCED.versions(), cost)
+    # Smoothing may reach into a Galactic cut only where it is cleaned, and the bias that this causes is known.
+    params = {
+        "nside": nside,
+        "past_the_mask": run.is_simulated and run.cleaning.model_dump()["method"] != "none",
+    }
+    task = Task(_REDUCED, params, inputs, _REDUCED.versions(), cost)
     return graph.tasks.setdefault(task.key, task).key
 
 

@@ -28,7 +28,8 @@ class Residuals:
         excess = np.maximum(curvature, 1)[:, None]
         axes = axes @ turn / np.sqrt(excess)
         step = (axes * (1 - 1 / excess)) @ axes.mT @ mean.score(self._scatter)[..., None]
-        self._model = Tangent(model, posterior.index_mean + step[..., 0], sigma)
+        peak = np.clip(posterior.index_mean + step[..., 0], model.priors.lower, model.priors.upper)
+        self._model = Tangent(model, peak, sigma)
         self._index_cov, self.misfit = axes @ axes.mT, self._model.misfit
 
     def chi2(self, scatter: Array) -> Array:

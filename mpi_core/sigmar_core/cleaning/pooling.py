@@ -28,6 +28,7 @@ class Pooled:
         Array
     ]  # for each level, (node, index, index): the share of a parent's error that a node keeps
     factors: Array  # (level, index): by which the evidence wants the variances to change (MacKay 1992)
+    freedom: Array | None = None  # (superpixel,): by how much the fit lowers the expected χ²
 
     @property
     def spread(self) -> Array:
@@ -68,8 +69,8 @@ def tree_posterior(precision: Array, pull: Array, variances: Array, mean: Array)
 
 def _messages(
     model: SkyModel, indices: Array, scatter: Array, sigma: Array, samples: Array
-) -> tuple[Array, Array]:
-    """Each superpixel's likelihood as a Gaussian, from its score at `indices`.
+) -> tuple[Array, Array, Array]:
+    """Each superpixel's likelihood as a Gaussian, from its score at `indices`; and its pull's covariance with that.
 
     The fitted amplitudes are partly noise. That part adds to the score's variance, but not to its response to
     the indices, so the curvature alone would trust faint superpixels far too much.
@@ -85,7 +86,8 @@ def _messages(
     chi2 = by_superpixel(np.sum(tangent.misfit * scatter, axis=(1, 2)), count)
     trust = 1 / np.maximum(chi2 / np.maximum(dof, 1), 1)[:, None]
     precision = variance * signal_share[:, None] * (signal_share * trust)[..., None]
-    return precision, signal_share * trust * tangent.score(scatter) + (precision @ indices[..., None])[..., 0]
+    pull = signal_share * trust * tangent.score(scatter) + (precision @ indices[..., None])[..., 0]
+    return precision, pull, variance * (signal_share * trust)[..., None]
 
 
 def fit(scatter: Array, model: SkyModel, sigma: Array, samples: Array, cells: int = 1) -> Pooled:
@@ -97,10 +99,13 @@ def fit(scatter: Array, model: SkyModel, sigma: Array, samples: Array, cells: in
     variances = np.array([widest, *[widest / 100] * (levels - 1)])
     mean = np.tile(priors.mean, (count, 1))
     for steps in _LEARNING_STEPS:
-        precision, pull = _messages(model, mean, scatter, sigma, samples)
+        precision, pull, shared = _messages(model, mean, scatter, sigma, samples)
         for _ in range(steps):
             factors = tree_posterior(precision, pull, variances, priors.mean).factors
             variances[1:] = np.clip(variances[1:] * factors[1:], 1e-12 * widest, widest)
         found = tree_posterior(precision, pull, np.minimum(_WIDENING * variances, widest), priors.mean)
         mean = np.clip(found.mean, priors.lower, priors.upper)
-    return replace(found, mean=mean)
+    fitted = found.cov @ precision
+    return replace(
+        found, mean=mean, freedom=np.trace(2 * found.cov @ shared - fitted @ fitted, axis1=1, axis2=2)
+    )

@@ -39,11 +39,12 @@ class Fitter:
         if self.pooled:
             found = pooling.fit(scatter, self.model, sigma, samples, self.cells)
             posterior = bayesian.linear(self.model, found.mean, found.cov, sigma, self.components)
-            if not (name and self.params["error_modes"]):
-                return posterior, {"spread": found.spread}
+            told = {"spread": found.spread, "freedom": found.freedom}
+            if not self.params["error_modes"]:
+                return posterior, told
             slopes = Tangent(self.model, found.mean, sigma).weight_slopes()[:, 0] / sigma[..., None, :]
             modes = np.repeat(found.error_modes(), self.cells, axis=0).mT @ slopes[:, None]
-            return posterior, {"spread": found.spread, "cmb_weight_errors": modes.astype(np.float32)}
+            return posterior, {**told, "cmb_weight_errors": modes.astype(np.float32)}
         volume = int(samples.max()) * (not self.params["volume_prior"])
         model = replace(self.model, priors=replace(self.model.priors, volume=volume))
         if self.sampler and name:
@@ -76,11 +77,10 @@ class Fitter:
         samples = statistics.pixels * (2 if polarized else 1)
         name = (*self.name, split, "QU" if polarized else "T", block or 0)
         posterior, tables = self._fit(scatter, sigma, samples, name)
-        residuals, count = (
-            Residuals(posterior, self.model, sigma, scatter, samples),
-            len(posterior.index_mean),
-        )
-        freedom = residuals.effective_indices()
+        # A pooled fit is at the peak already, so it needs no step back onto a ridge.
+        at = replace(posterior, index_cov=0 * posterior.index_cov) if self.pooled else posterior
+        residuals, count = Residuals(at, self.model, sigma, scatter, samples), len(posterior.index_mean)
+        freedom = tables.pop("freedom") if self.pooled else residuals.effective_indices()
         if data.measures_freedom:
             freedom = self._measured_freedom(
                 np.ascontiguousarray(statistics.surrogate[:, split, field]), sigma, samples

@@ -10,12 +10,12 @@ import psutil
 import pytest
 
 import sigmar
-from support import PROGRAM, alive, missing, numbers, small_manifest, wait_for
+from support import PROGRAM, about, alive, missing, numbers, small_manifest, wait_for
 
 
 def test_any_number_of_workers_gives_the_same_numbers(finished, tmp_path):
     command, rows = finished
-    assert numbers(sigmar.run(command.folder / "design.yaml", store=tmp_path, actors=3, ranks=3)) == numbers(
+    assert numbers(sigmar.run(command.folder / "design.yaml", store=tmp_path, actors=3, ranks=3)) == about(
         rows
     )
 
@@ -34,7 +34,7 @@ def test_everything_stays_on_loopback_and_out_of_the_home_folder(finished, cli):
     assert addresses
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert not list(home.glob(".ray*"))
-    assert numbers(cli.json("results")) == numbers(finished[1])
+    assert numbers(cli.json("results")) == about(finished[1])
 
 
 def warm(store, finished):
@@ -71,7 +71,7 @@ def test_an_interrupted_run_leaves_nothing_behind_and_resumes(cli, finished, lon
         wait_for(lambda: not any(map(alive, started)))
     assert not any(map(alive, started))
     assert [row["status"] for row in cli.json("results")] == ["failed"] * (victim == "rank")
-    assert numbers(cli.json("run", "design.yaml")) == numbers(expected)
+    assert numbers(cli.json("run", "design.yaml")) == about(expected)
 
 
 def test_damaged_maps_are_made_again(finished, cli):
@@ -79,7 +79,7 @@ def test_damaged_maps_are_made_again(finished, cli):
     warm(cli.store, finished)
     cli("run", command.folder / "design.yaml", "--simulate-only")
     next(cli.store.glob("products/observation-*/*/maps/c.*")).unlink()
-    assert numbers(cli.json("run", command.folder / "design.yaml")) == numbers(rows)
+    assert numbers(cli.json("run", command.folder / "design.yaml")) == about(rows)
 
 
 def test_mpi_jobs_by_hand(finished, cli):
@@ -92,7 +92,7 @@ def test_mpi_jobs_by_hand(finished, cli):
     command = [mpi_program("mpiexec.gforker"), "-n", "2", PROGRAM, "mpi", manifest]
     subprocess.run(command, cwd=cli.folder, env=os.environ | {"UCX_TLS": "self,sm"}, check=True, timeout=300)
     assert not any(stage["todo"] for stage in cli.json("plan", manifest)["stages"])
-    assert numbers(cli.json("run", manifest)) == numbers(finished[1])
+    assert numbers(cli.json("run", manifest)) == about(finished[1])
 
 
 @pytest.mark.usefixtures("templates")

@@ -16,4 +16,7 @@ sweep:
   - &both {cleaning.priors: [fixed, pooled], sky.foregrounds: [[d2, s1]]}
   - {<<: *both, sky.foregrounds: [builtin], sky.galaxy_seed: [1, 2]}
   - {<<: *both, sky.foregrounds: [[d1, s1]], survey.footprint.area_deg2: [2000, 16000]}
+  - {<<: *both, sky.foregrounds: [builtin], sky.complexity: [high]}
+  - {<<: *both, sky.foregrounds: [[d1, s1]], sky.dust_components: [2]}
+  - {<<: *both, sky.foregrounds: [[d1, s1], builtin], sky.ame_polarization: [0.02]}
   - {<<: *both, sky.foregrounds: [[d1, s1]], instrument.preset: [alonso_s3], sky.lensing_residual: [0.75]}

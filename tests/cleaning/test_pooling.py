@@ -1,12 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from scipy import linalg
+from scipy import linalg, optimize
 
 import brute_force
 from sigmar_core.cleaning import pooling
 from sigmar_core.cleaning.pixels import scatter_matrices
 from skies import S4, TRUE_INDICES, fitted
-from support import assert_calibrated, run_jobs, small_manifest
+from support import assert_calibrated, run_jobs, small_manifest, upstream
 
 
 def test_the_tree_gives_the_dense_gaussian_posterior():
@@ -55,3 +57,28 @@ def test_errors_are_calibrated_where_the_sky_obeys_the_model(tmp_path, priors, e
             fit.facts["details"][f"sigma_r_{name}"] for name in ("lensing", "tensors", "noise", "indices")
         ]
         assert np.linalg.norm(parts) == pytest.approx(fit.facts["sigma_r"], rel=1e-6)
+
+
+def test_a_component_that_the_model_lacks_is_seen_and_does_not_run_away_with_the_indices(tmp_path):
+    manifest = small_manifest(sweep={"sky.ame_polarization": [None, 0.02]})
+    (plain,), (ame,) = run_jobs(manifest, tmp_path, {"sky.complexity": "low"})
+    assert plain.facts["details"]["sed_misfit"] < 3 < 100 < ame.facts["details"]["sed_misfit"]
+    true_temperature, fitted_temperature = 20.9, upstream(ame, "cleaned").read("index_mean")[:, 0, 2]
+    assert np.median(fitted_temperature) == pytest.approx(true_temperature, abs=3)
+
+
+def test_an_index_at_its_bound_leaves_the_others_at_their_best():
+    (freq, sigma), rng, count, pixels = S4, np.random.default_rng(2), 12, 256
+    mixing = brute_force.mixing(freq, -3.0, 1.54, 26.0)
+    data = mixing @ (rng.normal(size=(3, count * pixels)) * [[2], [25], [50]])
+    scatter = scatter_matrices((data + sigma[:, None] * rng.normal(size=data.shape))[:, None], count)
+    model, _ = fitted(S4)
+    bounded = replace(model, priors=replace(model.priors, upper=np.array([-2.25, 2.29, 22.0])))
+    found = pooling.fit(scatter, bounded, sigma, np.full(count, pixels)).mean
+
+    def misfit(beta_d):
+        whitened = brute_force.mixing(freq, -3.0, beta_d, 22.0) / sigma[:, None]
+        return np.linalg.lstsq(whitened, data / sigma[:, None])[1].sum()
+
+    assert found[:, 2] == pytest.approx(22)
+    assert found[:, 1] == pytest.approx(optimize.minimize_scalar(misfit, bounds=(1, 2)).x, abs=0.005)

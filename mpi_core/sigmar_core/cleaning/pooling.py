@@ -17,6 +17,10 @@ _LEARNING_STEPS = (2, 5, 4, 3)  # after each linearization
 # What a prior holds back is the same in every split, and so biases r, while the noise that it saves only
 # adds variance. The total error of r is least with priors this much wider in variance than the sky's own.
 _WIDENING = 6.0
+_WALL, _WALL_STEPS = (
+    100.0,
+    3,
+)  # the stiffness of a bound relative to the data, and the steps to find who meets it
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Pooled:
     ]  # for each level, (node, index, index): the share of a parent's error that a node keeps
     factors: Array  # (level, index): by which the evidence wants the variances to change (MacKay 1992)
     freedom: Array | None = None  # (superpixel,): by how much the fit lowers the expected χ²
+    sed_misfit: float = 0.0  # of `Tangent`
 
     @property
     def spread(self) -> Array:
@@ -67,22 +72,19 @@ def tree_posterior(precision: Array, pull: Array, variances: Array, mean: Array)
     return Pooled(mean, cov, variances, [gain for gain, *_ in passed[::-1]], np.array(factors))
 
 
-def _messages(
-    model: SkyModel, indices: Array, scatter: Array, sigma: Array, samples: Array
-) -> tuple[Array, Array, Array]:
+def _messages(tangent: Tangent, indices: Array, scatter: Array, samples: Array) -> tuple[Array, Array, Array]:
     """Each superpixel's likelihood as a Gaussian, from its score at `indices`; and its pull's covariance with that.
 
     The fitted amplitudes are partly noise. That part adds to the score's variance, but not to its response to
     the indices, so the curvature alone would trust faint superpixels far too much.
     """
-    tangent, count = Tangent(model, indices, sigma), len(indices)
-    variance = tangent.information(scatter)
+    variance, count = tangent.information(scatter), len(indices)
     noise = tangent.information(np.multiply.outer(samples, np.eye(scatter.shape[-1])))
     regions = min(count, 768)
     total, noisy = (by_superpixel(each.diagonal(axis1=1, axis2=2), regions) for each in (variance, noise))
     signal_share = np.repeat(np.clip(1 - noisy / np.maximum(total, 1e-300), 0, 1), count // regions, axis=0)
     # Where the indices vary within a superpixel, its misfit says how much less it can be trusted.
-    dof = by_superpixel(samples, count) * (scatter.shape[-1] - len(model.components))
+    dof = by_superpixel(samples, count) * (scatter.shape[-1] - tangent.weights.shape[1])
     chi2 = by_superpixel(np.sum(tangent.misfit * scatter, axis=(1, 2)), count)
     trust = 1 / np.maximum(chi2 / np.maximum(dof, 1), 1)[:, None]
     precision = variance * signal_share[:, None] * (signal_share * trust)[..., None]
@@ -90,22 +92,39 @@ def _messages(
     return precision, pull, variance * (signal_share * trust)[..., None]
 
 
+def _bounded(precision: Array, pull: Array, variances: Array, priors: Priors, guess: Array) -> Pooled:
+    """With a wall where `guess` is out of bounds. Clipping one index would leave the others off their ridge."""
+    bound = np.clip(guess, priors.lower, priors.upper)
+    wall = _WALL * (bound != guess) * (precision.diagonal(axis1=1, axis2=2) + _WALL / priors.sigma**2)
+    walls = wall[..., None] * np.eye(guess.shape[1])
+    return tree_posterior(precision + walls, pull + wall * bound, variances, priors.mean)
+
+
 def fit(scatter: Array, model: SkyModel, sigma: Array, samples: Array, cells: int = 1) -> Pooled:
     """For scatter matrices (cell, band, band) of the whole sky, with `samples` (cell,) values in each band."""
     priors: Priors = model.priors
     scatter, count = scatter / (sigma[..., None] * sigma[..., None, :]), len(scatter) // cells
-    levels = (count // 12).bit_length() // 2 + 2
+    levels, observed = (count // 12).bit_length() // 2 + 2, by_superpixel(samples, count) > 0
     widest = np.minimum(priors.sigma, (priors.upper - priors.lower) / 2) ** 2
     variances = np.array([widest, *[widest / 100] * (levels - 1)])
-    mean = np.tile(priors.mean, (count, 1))
-    for steps in _LEARNING_STEPS:
-        precision, pull, shared = _messages(model, mean, scatter, sigma, samples)
+    guess = np.tile(priors.mean, (count, 1))
+    for number, steps in enumerate(_LEARNING_STEPS):
+        mean = np.clip(guess, priors.lower, priors.upper)
+        tangent = Tangent(model, mean, sigma)
+        precision, pull, shared = _messages(tangent, mean, scatter, samples)
+        # Wrong SEDs pull all superpixels the same way, and no amount of sky averages that out. So the prior
+        # counts as many times as the misfit is too large, up to once in each superpixel, as if it were `fixed`.
+        misfit = tangent.sed_misfit(scatter) if number else 0.0
+        held = np.outer(observed, min(max(misfit - 1, 0) / observed.sum(), 1) / priors.sigma**2)
+        known = precision + held[..., None] * np.eye(len(widest)), pull + held * priors.mean
         for _ in range(steps):
-            factors = tree_posterior(precision, pull, variances, priors.mean).factors
-            variances[1:] = np.clip(variances[1:] * factors[1:], 1e-12 * widest, widest)
-        found = tree_posterior(precision, pull, np.minimum(_WIDENING * variances, widest), priors.mean)
-        mean = np.clip(found.mean, priors.lower, priors.upper)
+            found = _bounded(*known, variances, priors, guess)
+            guess, variances[1:] = found.mean, np.clip(variances * found.factors, 1e-12 * widest, widest)[1:]
+        for _ in range(_WALL_STEPS):
+            found = _bounded(*known, np.minimum(_WIDENING * variances, widest), priors, guess)
+            met, guess = (guess < priors.lower) | (guess > priors.upper), found.mean
+            if np.array_equal(met, (guess < priors.lower) | (guess > priors.upper)):
+                break
     fitted = found.cov @ precision
-    return replace(
-        found, mean=mean, freedom=np.trace(2 * found.cov @ shared - fitted @ fitted, axis1=1, axis2=2)
-    )
+    freedom = np.trace(2 * found.cov @ shared - fitted @ fitted, axis1=1, axis2=2)
+    return replace(found, mean=np.clip(guess, priors.lower, priors.upper), freedom=freedom, sed_misfit=misfit)

@@ -68,6 +68,22 @@ class Tangent:
         each = (slopes @ slopes.mT) * (self._moved @ scatter @ self._moved.mT)
         return by_superpixel(each, self._superpixels)
 
+    def sed_misfit(self, scatter: Array) -> float:
+        """χ² for each degree of freedom of the residuals that follow the foregrounds over the whole sky.
+
+        It is about 1 if some indices give the true SEDs. Indices that vary within a superpixel average out of it.
+        """
+        foregrounds = self.weights[:, 1:]
+        power = np.sum(foregrounds @ scatter @ foregrounds.mT, axis=0)
+        shared, score = (
+            np.sum(self.misfit @ scatter @ foregrounds.mT, axis=0),
+            self.score(scatter).sum(axis=0),
+        )
+        chi2 = np.trace(shared @ np.linalg.pinv(power) @ shared.T)
+        chi2 -= score @ np.linalg.pinv(self.information(scatter).sum(axis=0)) @ score
+        dof = len(power) * (len(shared) - len(power) - 1) - len(score)
+        return max(float(chi2), 0.0) / dof if dof > 0 else 0.0
+
     def weight_slopes(self) -> Array:
         """The derivatives of `weights` along each index, (cell, component, index, band)."""
         along = self.weights @ self.slopes.mT

@@ -39,7 +39,10 @@ class Fitter:
         if self.pooled:
             found = pooling.fit(scatter, self.model, sigma, samples, self.cells)
             posterior = bayesian.linear(self.model, found.mean, found.cov, sigma, self.components)
-            told = {"spread": found.spread, "freedom": found.freedom}
+            spreads = {
+                f"spread_{name}": each for name, each in zip(self.model.free, found.spread, strict=True)
+            }
+            told = {"details": {**spreads, "sed_misfit": found.sed_misfit}, "freedom": found.freedom}
             if not self.params["error_modes"]:
                 return posterior, told
             slopes = Tangent(self.model, found.mean, sigma).weight_slopes()[:, 0] / sigma[..., None, :]
@@ -90,17 +93,13 @@ class Fitter:
             by_superpixel(statistics.pixels, count), 1
         )
 
-        inside, details = statistics.inside[:, split, field], {}
+        inside, details = statistics.inside[:, split, field], tables.pop("details", {})
         errors = by_superpixel(posterior.weight_cov[:, 0] @ inside, count)
         totals = [residuals.chi2(inside).sum(), covered @ dof, np.sum(~posterior.converged & (covered > 0))]
         totals += [np.trace(errors, axis1=1, axis2=2).sum(), np.sum(errors * errors.mT)]
         if self.sampler and covered.any():
             details["largest_r_hat"] = tables["r_hat"][covered > 0].max()
             details["fewest_effective_samples"] = tables["effective_samples"][covered > 0].min()
-        if self.pooled:
-            details |= dict(
-                zip((f"spread_{name}" for name in self.model.free), tables.pop("spread"), strict=True)
-            )
         if self.model.free:
             tables |= {"index_mean": posterior.index_mean, "index_cov": posterior.index_cov}
         if self.params["error_modes"] and not self.pooled:

@@ -57,7 +57,7 @@ def _require_frequencies(run: "Settings", needed: int, purpose: str, other_cure:
 class Bayesian(Cleaning):
     """Fit the CMB and foregrounds in every pixel, with indices constant over superpixels."""
 
-    job = Job("bayesian", 3, "clean", place="mpi", lifetime="transient")
+    job = Job("bayesian", 4, "clean", place="mpi", lifetime="transient")
     needs = ("observation", "foregrounds", "footprint", "common_beam", "common_foregrounds")
 
     method: Literal["bayesian"] = "bayesian"

@@ -62,7 +62,7 @@ def cli(tmp_path):
 def finished(tmp_path_factory):
     """A command line whose store holds a small finished sweep, and its rows. Do not change the store."""
     command = Sigmar(tmp_path_factory.mktemp("finished"))
-    manifest = small_manifest(realizations=2, sweep={"cleaning.nside_beta": [0, 4]})
+    manifest = small_manifest(realizations=3, sweep={"cleaning.nside_beta": [0, 4]})
     return command, command.json("run", command.write(manifest), "--ranks=2", "--actors=2")
 
 

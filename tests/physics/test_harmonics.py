@@ -1,5 +1,7 @@
+import ducc0
 import healpy as hp
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -33,3 +35,13 @@ def test_resampling_and_smoothing_act_on_harmonics():
     np.testing.assert_allclose(harmonics.resample(coarse, 64), fine, atol=0.01 * fine.std())
     smoothed = harmonics.synthesis(harmonics.filtered(alm, hp.gauss_beam(np.radians(3), 24)), 64)
     np.testing.assert_allclose(harmonics.smooth(fine, 180), smoothed, atol=0.01 * fine.std())
+
+
+@pytest.mark.parametrize("lmax", [100, 320])
+def test_threads_change_no_bit(lmax):
+    maps, before = np.random.default_rng(0).normal(size=(2, 12 * 128**2)), ducc0.misc.thread_pool_size()
+    found = []
+    for threads in (1, 3, before):
+        ducc0.misc.resize_thread_pool(threads)
+        found.append(harmonics.synthesis(harmonics.analysis(maps, lmax), 128))
+    assert np.array_equal(found[0], found[1])

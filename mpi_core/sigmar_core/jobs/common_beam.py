@@ -113,7 +113,7 @@ def run(context: Context) -> Facts:
         for band, kernel in enumerate(kernels):
             averaged = []
             for split in np.ndindex(layout.shape[: layout.outer - 1]):
-                maps = harmonics.smooth(source.read(name, (*split, band)), kernel, iterations=0)
+                maps = harmonics.smooth(source.read(name, (*split, band)), kernel)
                 output.write(name, maps, (*split, band))
                 averaged += [harmonics.averaged(maps, fit_maps.nside)] if fit_maps and split else []
             if fit_maps and averaged:

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sigmar_core.cleaning.forecast import inverse_noise_after
 from sigmar_core.jobs.execute import Context, Facts
-from sigmar_core.jobs.fisher import sky_model
 from sigmar_core.jobs.spectra import read_spectra
 from sigmar_core.physics import delensing
 from sigmar_core.physics.noise import Bands
@@ -13,6 +11,10 @@ from sigmar_core.physics.spectra import BB, EE, Spectra
 
 
 def forecast_residual(params: Mapping[str, Any], spectra: Spectra) -> float:
+    # These load numba, which a residual that is given need not wait for.
+    from sigmar_core.cleaning.forecast import inverse_noise_after
+    from sigmar_core.jobs.fisher import sky_model
+
     bands = Bands.from_settings(**params["instrument"])
     inverse_noise = inverse_noise_after(bands, sky_model(bands, params["cleaning"]), delensing.LMAX)
     lensed, phi = spectra.lensed[[EE, BB]], spectra.potential[0]

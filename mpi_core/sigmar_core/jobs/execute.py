@@ -114,7 +114,7 @@ def execute(store: Store, task: Task, world: World) -> Event:
         markers.publish(store, provenance | content | state)
     world.bcast(None)  # the next task may read this product
     alone = "an actor" if "SIGMAR_NODE" in os.environ else "the caller"
-    where = f"{world.size} MPI ranks" if task.job.mpi else alone
+    where = (f"{world.size} MPI ranks" if world.size > 1 else "an MPI rank") if task.job.mpi else alone
     hosts = ", ".join(dict.fromkeys(nodes or ()))
     return Event(task.key, "done", f"{seconds:.2f} s on {where} at {hosts}\n{log.getvalue()}")
 

@@ -4,16 +4,19 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from sigmar_core.jobs.task import Event, Task
 from sigmar_core.parallel.lifeline import exit_with_ancestors
+from sigmar_core.parallel.world import Solo
 from sigmar_core.products.store import Store
 
 EVENT_PREFIX = "sigmar-event "
+_QUICK_SECONDS = 15.0  # longer tasks may need the memory of all ranks
 _LAUNCHER_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
 
 
@@ -36,21 +39,41 @@ def start_mpi() -> Any:
     return world
 
 
+def _rounds(tasks: Sequence[Task], ranks: int) -> Iterator[list[Task]]:
+    """One task for all ranks together or, where there are enough like it, a quick one for each.
+
+    A rank that works alone never waits for the others, and saves the parts that each would repeat.
+    """
+    unmade = {task.key: task for task in tasks}
+    while unmade:
+        first = next(iter(unmade.values()))
+        alike = (
+            task
+            for task in unmade.values()
+            if (task.job, task.cost) == (first.job, first.cost) and unmade.keys().isdisjoint(task.inputs.values())
+        )
+        dealt = [*islice(alike, ranks)] if first.cost.seconds < _QUICK_SECONDS else []
+        yield (taken := dealt if len(dealt) == ranks else [first])
+        for task in taken:
+            del unmade[task.key]
+
+
 def run_batch(store: Store, tasks: Sequence[Task], world: Any, report: Callable[[Event], None]) -> None:
-    """Run tasks in order on all ranks. A rank that fails reports it and ends the whole job."""
+    """Run tasks that are listed after their inputs. A rank that fails reports it and ends the whole job."""
     from sigmar_core.jobs.execute import execute, failure, node_name  # loads BLAS, so after the limits
 
-    for task in tasks:
-        if world.rank == 0:
+    for taken in _rounds(tasks, world.size):
+        for task in taken * (world.rank == 0):
             report(Event(task.key, "started"))
+        task = taken[world.rank % len(taken)]
         try:
-            event = execute(store, task, world)
+            event = execute(store, task, world if len(taken) == 1 else Solo())
         except Exception as error:
             report(failure(task, error, f"rank {world.rank} of {world.size} at {node_name()}"))
             time.sleep(0.3)  # an abort drops output that the launcher has not yet passed on
             world.Abort(1)
-        if world.rank == 0:
-            report(event)
+        for each in world.allgather(event)[: len(taken)] * (world.rank == 0):
+            report(each)
 
 
 def _print_event(event: Event) -> None:

@@ -18,7 +18,7 @@ class World(Protocol):
 
 
 class Solo:
-    """A world of one, for tasks that run in a Ray actor with no MPI."""
+    """A world of one, for a task that an actor or a rank has to itself."""
 
     rank, size = 0, 1
 

@@ -11,6 +11,7 @@ from sigmar_core.arrays import Array
 from sigmar_core.physics.units import ARCMIN
 
 _POLAR_MMAX = 16
+_THREADS = {"nthreads": 0}  # all of ducc's pool, which OMP_NUM_THREADS limits
 
 
 def nside_of(maps: Array) -> int:
@@ -64,25 +65,39 @@ def ell_and_m(lmax: int) -> tuple[Array, Array]:
     return ell, m
 
 
+def _legendre_options(nside: int, lmax: int, mmax: int) -> dict[str, Any]:
+    """Where ℓ needs far fewer rings, ducc interpolates. That rounds by its number of threads, so it gets one."""
+    m, interpolate = np.arange(mmax + 1), lmax <= 2 * nside and mmax == lmax
+    order = {"lmax": lmax, "mval": m, "mstart": m * (2 * lmax + 1 - m) // 2, "theta": rings(nside)["theta"]}
+    return order | ({"theta_interpol": True} if interpolate else _THREADS)
+
+
+def _fourier_options(nside: int) -> dict[str, Any]:
+    return {name: values for name, values in rings(nside).items() if name != "theta"} | _THREADS
+
+
 def synthesis(alm: Array, nside: int) -> Array:
     """(1, nalm) to a scalar map (1, npix), or E and B (2, nalm) to Q and U (2, npix)."""
-    spin = 2 * (len(alm) - 1)
-    grid = {"theta_interpol": True, **rings(nside)}  # it then visits only as many rings as ℓ needs
-    return to_nested(ducc0.sht.synthesis(alm=alm, lmax=lmax_of(alm), spin=spin, **grid))
+    options = _legendre_options(nside, lmax_of(alm), lmax_of(alm))
+    fourier = ducc0.sht.alm2leg(alm=alm, spin=2 * (len(alm) - 1), **options)
+    return to_nested(ducc0.sht.leg2map(leg=fourier, **_fourier_options(nside)))
 
 
-def ring_sums(ring_maps: Array, lmax: int, spin: int, mmax: int | None = None) -> Array:
+def _fourier_sums(ring_maps: Array, mmax: int) -> Array:
+    """Σ f e^(−imφ) Ω along each ring, (component, ring, m)."""
+    nside = nside_of(ring_maps)
+    area = np.full(4 * nside - 1, np.pi / (3 * nside**2))
+    return ducc0.sht.map2leg(map=ring_maps, mmax=mmax, ringfactor=area, **_fourier_options(nside))
+
+
+def _legendre_sums(fourier: Array, lmax: int, spin: int) -> Array:
+    options = _legendre_options((fourier.shape[1] + 1) // 4, lmax, fourier.shape[2] - 1)
+    return ducc0.sht.leg2alm(leg=fourier, spin=spin, **options)
+
+
+def ring_sums(ring_maps: Array, lmax: int, spin: int) -> Array:
     """`pixel_sums` of maps in RING order, of any spin."""
-    alm = ducc0.sht.adjoint_synthesis(
-        map=ring_maps,
-        lmax=lmax,
-        mmax=mmax,
-        spin=spin,
-        theta_interpol=mmax is None,
-        **rings(nside_of(ring_maps)),
-    )
-    alm *= 4 * np.pi / ring_maps.shape[-1]
-    return alm
+    return _legendre_sums(_fourier_sums(ring_maps, lmax), lmax, spin)
 
 
 def pixel_sums(maps: Array, lmax: int) -> Array:
@@ -90,32 +105,33 @@ def pixel_sums(maps: Array, lmax: int) -> Array:
     return ring_sums(to_ring(maps), lmax, 2 * (len(maps) - 1))
 
 
-def _polar_correction(ring_maps: Array, lmax: int) -> Array:
+def _polar_correction(fourier: Array, lmax: int) -> Array:
     """What Jacobi iterations add to the pixel sums at low m, which come first among the coefficients.
 
     Pixel sums err mostly in the short rings at the poles, where they leak E into B. Only low m reach
-    there, so these iterations run on a grid of a few points per ring and cost next to nothing.
+    there, so these iterations run on a grid of a few points per ring.
     """
-    nside = nside_of(ring_maps)
+    nside, spin = (fourier.shape[1] + 1) // 4, 2 * (len(fourier) - 1)
     top, full = max(lmax, band_limit(nside)), rings(nside)
     mmax = min(_POLAR_MMAX, lmax)
     points = np.minimum(full["nphi"], 2 * mmax + 4)
     grid = {**full, "nphi": points, "ringstart": np.cumsum(points) - points}
-    grid |= {"lmax": top, "mmax": mmax, "spin": 2 * (len(ring_maps) - 1)}
-    area = 4 * np.pi / ring_maps.shape[-1] * full["nphi"] / points
-    sums = ring_sums(ring_maps, top, grid["spin"], mmax).astype(complex)
+    grid |= {"lmax": top, "mmax": mmax, "spin": spin, **_THREADS}
+    area = np.pi / (3 * nside**2) * full["nphi"] / points
+    sums = _legendre_sums(fourier[..., : mmax + 1].astype(complex), top, spin)
     alm = sums.copy()
     for _ in range(2):
         alm += sums - ducc0.sht.adjoint_synthesis(
             map=ducc0.sht.synthesis(alm=alm, **grid), ringfactor=area, **grid
         )
-    return (alm - sums)[:, ell_and_m(top)[0][: alm.shape[1]] <= lmax]
+    return (alm - sums)[:, np.concatenate([np.arange(m, top + 1) for m in range(mmax + 1)]) <= lmax]
 
 
 def analysis(maps: Array, lmax: int, iterations: int = 0) -> Array:
     """The inverse of `synthesis`. Jacobi iterations refine it above ℓ = 2 Nside."""
-    ring_maps = to_ring(maps)
-    alm, correction = ring_sums(ring_maps, lmax, 2 * (len(maps) - 1)), _polar_correction(ring_maps, lmax)
+    fourier = _fourier_sums(to_ring(maps), lmax)
+    correction = _polar_correction(fourier, lmax)
+    alm = _legendre_sums(fourier, lmax, 2 * (len(maps) - 1))
     alm[:, : correction.shape[1]] += correction
     for _ in range(iterations):
         alm += analysis(maps - synthesis(alm, nside_of(maps)), lmax)
@@ -137,7 +153,7 @@ class Cut:
 
     def __call__(self, alm: Array) -> Array:
         """The pixel sums (nalm,) of the masked map."""
-        shared = {"lmax": lmax_of(alm), "spin": 0, **self._rings}
+        shared = {"lmax": lmax_of(alm), "spin": 0, **self._rings, **_THREADS}
         masked = self._mask * ducc0.sht.synthesis(alm=alm[None], **shared)
         return self._area * ducc0.sht.adjoint_synthesis(map=masked, **shared)[0]
 
@@ -182,18 +198,18 @@ def gaussian_beam(fwhm_arcmin: float, lmax: int) -> Array:
     return np.exp(-ell * (ell + 1) * (fwhm_arcmin * ARCMIN) ** 2 / (16 * np.log(2)))
 
 
-def smooth(maps: Array, fwhm_arcmin: float, iterations: int = 1) -> Array:
-    """Convolve a scalar, Q/U or T/Q/U map with a Gaussian beam."""
+def smooth(maps: Array, fwhm_arcmin: float) -> Array:
+    """Convolve a scalar, Q/U or T/Q/U map with a Gaussian beam, which is flat past the `band_limit`."""
     if not fwhm_arcmin:
         return maps
     if len(maps) == 3:
-        return np.concatenate([smooth(maps[rows], fwhm_arcmin, iterations) for rows in spin_groups("TQU")])
+        return np.concatenate([smooth(maps[rows], fwhm_arcmin) for rows in spin_groups("TQU")])
     nside = nside_of(maps)
-    beam = gaussian_beam(fwhm_arcmin, 3 * nside - 1)
+    beam = gaussian_beam(fwhm_arcmin, band_limit(nside))
     beam = beam[: np.sum(beam > 1e-4) + 1]
     # Only the change goes through the transforms, so a narrow beam does not band-limit the map.
-    alm = analysis(maps, len(beam) - 1, iterations * (len(beam) > 2 * nside and beam[-1] < 0.9))
-    return float(beam[-1]) * maps + synthesis(filtered(alm, beam - beam[-1]), nside)
+    change = synthesis(filtered(analysis(maps, len(beam) - 1), beam - beam[-1]), nside)
+    return float(beam[-1]) * maps + change
 
 
 def averaged(maps: Array, nside: int) -> Array:

@@ -7,7 +7,6 @@ A bucket spends more on a request than on a chunk, so there chunks travel togeth
 
 import json
 import math
-import zlib
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future
@@ -16,6 +15,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_64_intdigest as checksum
 
 from sigmar_core.arrays import Array
 from sigmar_core.products import markers
@@ -70,7 +70,7 @@ class Attempt:
         if not np.isfinite(chunks).all():
             raise FloatingPointError(f"{name} holds values that are not finite")
         path = layout.path(name, at, block)
-        self.checksums[path] = [zlib.crc32(chunk.data) for chunk in chunks]
+        self.checksums[path] = [checksum(chunk.data) for chunk in chunks]
         self._send(path, content.data)
 
     def _send(self, path: str, content: Any) -> None:
@@ -169,7 +169,7 @@ class Product:
             content = fetched[(place - run.start) * size :][:size]
         else:
             content = self.store.get_range(f"{self.prefix}/{path}", place * size, size)
-        if content is None or zlib.crc32(content) != self.marker["checksums"][path][place]:
+        if content is None or checksum(content) != self.marker["checksums"][path][place]:
             with suppress(OSError):  # the reader may have no right to write
                 markers.retract(self.store, self.key, self.marker["number"])
             fault = "has lost" if content is None else "fails its checksum in"

@@ -14,14 +14,14 @@ from sigmar.manifest.survey import Cleanest
 from sigmar_core.jobs.task import Cost, Job, Task
 
 _SPECTRA = Job("spectra", 1, "simulate", libraries=("camb",))
-_FOREGROUNDS = Job("foregrounds", 2, "simulate", lifetime="cache", libraries=("numpy", "ducc0", "pysm3"))
+_FOREGROUNDS = Job("foregrounds", 3, "simulate", lifetime="cache", libraries=("numpy", "ducc0", "pysm3"))
 _FOOTPRINT = Job("footprint", 3, "simulate", libraries=("numpy", "ducc0", "pysm3"))
 _DELENSING = Job("delensing", 1, "simulate", place="inline")
 _CMB = Job("cmb", 2, "simulate", lifetime="transient", libraries=("numpy", "ducc0"))
 _OBSERVATION = Job("observation", 2, "simulate", lifetime="transient", libraries=("numpy", "ducc0"))
 _INGEST = Job("ingest", 1, "simulate", lifetime="transient")
-_COMMON_BEAM = Job("common_beam", 1, "clean", lifetime="transient", libraries=("ducc0",))
-_COUPLING = Job("coupling", 2, "infer", libraries=("ducc0",))
+_COMMON_BEAM = Job("common_beam", 2, "clean", lifetime="transient", libraries=("ducc0",))
+_COUPLING = Job("coupling", 3, "infer", libraries=("ducc0",))
 
 _ACTOR_MEMORY = 350e6
 _PER_REALIZATION = {"cmb", "observation", "common_beam", "cleaned", "fit"}

@@ -3,13 +3,16 @@
 So Ray does all scheduling, and nothing holds one CPU while it waits for another.
 """
 
+import math
 import os
 import socket
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, cast
 
+import ducc0
 import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
@@ -38,7 +41,8 @@ class Worker:
     def node(self) -> str:
         return self.node_id
 
-    def execute(self, task: Task) -> Event:
+    def execute(self, task: Task, threads: int) -> Event:
+        ducc0.misc.resize_thread_pool(threads)
         try:
             return execute(self.store, task, Solo())
         except Exception as error:
@@ -75,7 +79,14 @@ class Crew:
             )
             for bundle in range(group.bundle_count)
         ]
+        self._nodes = ray.get([actor.node.remote() for actor in self._actors])
         self._ranks = max(spec.ranks * group.bundle_count // spec.actors, 1)
+
+    def _threads(self, actor: Any, task: Task, beside: Iterable[Task]) -> int:
+        """A task that outlasts those beside it borrows the CPUs of the actors that would wait for it."""
+        share = task.cost.seconds / (task.cost.seconds + sum(other.cost.seconds for other in beside))
+        neighbours = self._nodes.count(self._nodes[self._actors.index(actor)])
+        return min(math.ceil(0.9 * share * len(self._actors)), neighbours)
 
     def run(self, tasks: Sequence[Task]) -> Iterator[Event]:
         """Run tasks of one kind, listed after their inputs. Those behind a failure are left unreported."""
@@ -85,11 +96,13 @@ class Crew:
         waiting, unmade, idle = list(tasks), {task.key for task in tasks}, list(self._actors)
         busy: dict[Any, tuple[Any, Task]] = {}
         while True:
-            ready = (task for task in list(waiting) if unmade.isdisjoint(task.inputs.values()))
-            while self.intact and idle and (task := next(ready, None)):
+            ready = (task for task in waiting if unmade.isdisjoint(task.inputs.values()))
+            soon = [*islice(ready, len(self._actors))]
+            while self.intact and idle and soon:
+                task, actor = soon.pop(0), idle.pop()
                 waiting.remove(task)
-                actor = idle.pop()
-                busy[actor.execute.remote(task)] = actor, task
+                threads = self._threads(actor, task, [*soon, *(other for _, other in busy.values())])
+                busy[actor.execute.remote(task, threads)] = actor, task
                 yield Event(task.key, "started")
             if not busy:
                 return
@@ -105,21 +118,22 @@ class Crew:
             yield event
 
     def _on_ranks(self, tasks: Sequence[Task]) -> Iterator[Event]:
-        done, failed = 0, False
+        unmade, failed = {task.key: task for task in tasks}, False
         try:
             for event in self._launch(tasks):
-                done, failed = done + (event.status == "done"), event.status == "failed"
+                if event.status == "done":
+                    del unmade[event.key]
+                failed |= event.status == "failed"
                 yield event
         except (ray.exceptions.RayError, TimeoutError) as error:
             self.intact = False
-            if done < len(tasks) and not failed:
-                yield self._lost(tasks[done], error)
+            if unmade and not failed:
+                yield self._lost(next(iter(unmade.values())), error)
 
     def _launch(self, tasks: Sequence[Task]) -> Iterator[Event]:
         """One actor of each node starts that node's ranks."""
-        nodes = ray.get([actor.node.remote() for actor in self._actors])
-        ranks = Counter(nodes[rank % len(nodes)] for rank in range(self._ranks))
-        leaders = [self._actors[nodes.index(node)] for node in ranks]
+        ranks = Counter(self._nodes[rank % len(self._nodes)] for rank in range(self._ranks))
+        leaders = [self._actors[self._nodes.index(node)] for node in ranks]
         messages: Any = leaders[0].launch.remote(tasks, list(ranks.values()))
         proxies: list[Any] = []
         timeout = None

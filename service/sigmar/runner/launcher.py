@@ -105,12 +105,12 @@ def _launcher(ranks: Sequence[int], address: str) -> list[str]:
 def launch(
     location: str, tasks: Sequence[Task], ranks: Sequence[int], address: str
 ) -> Iterator[Event | Proxy]:
-    """Run tasks in order in one MPI job, which stops at the first that fails.
+    """Run tasks in one MPI job, which stops at the first that fails.
 
     `ranks` gives the count on each node. The first is this one, at `address`; the others `join`.
     """
     output: deque[str] = deque(maxlen=200)
-    done, failed, nodes = 0, False, iter(range(len(ranks)))
+    unmade, failed, nodes = dict.fromkeys(task.key for task in tasks), False, iter(range(len(ranks)))
     with ExitStack() as stack:
         batch = stack.enter_context(tempfile.NamedTemporaryFile("w", suffix=".json"))
         json.dump([task.to_json() for task in tasks], batch)
@@ -128,12 +128,14 @@ def launch(
             elif not (event := _event(line)):
                 output.append(line)
             elif not failed:  # several ranks may report the same failure
-                done, failed = done + (event.status == "done"), event.status == "failed"
+                if event.status == "done":
+                    del unmade[event.key]
+                failed = event.status == "failed"
                 yield event
         code = job.wait()
-    if done < len(tasks) and not failed:
+    if unmade and not failed:
         error = f"an MPI rank was killed or crashed (exit code {code}); if memory ran out, use fewer --ranks"
-        yield Event(tasks[done].key, "failed", redact("".join(output).strip()), error)
+        yield Event(next(iter(unmade)), "failed", redact("".join(output).strip()), error)
 
 
 def _event(line: str) -> Event | None:

@@ -59,10 +59,12 @@ def test_an_interrupted_run_leaves_nothing_behind_and_resumes(cli, finished, lon
     caller = psutil.Popen(command, cwd=cli.folder, stderr=subprocess.PIPE, text=True, start_new_session=True)
     wait_for(lambda: list(cli.store.glob("products/bayesian-*")))
     started = caller.children(recursive=True)
+    rank = [process for process in started if "sigmar_core.jobs.mpi" in process.cmdline()][-1]
+    shared = [region.path for region in rank.memory_maps() if region.path.startswith("/dev/shm/")]
     if victim == "ctrl-c":
         os.killpg(caller.pid, signal.SIGINT)
     elif victim == "rank":
-        [process for process in started if "sigmar_core.jobs.mpi" in process.cmdline()][-1].kill()
+        rank.kill()
     else:
         caller.kill()
     message = caller.communicate(timeout=120)[1]
@@ -70,6 +72,7 @@ def test_an_interrupted_run_leaves_nothing_behind_and_resumes(cli, finished, lon
     if victim == "caller":  # nobody is left to wait for them
         wait_for(lambda: not any(map(alive, started)))
     assert not any(map(alive, started))
+    assert not any(map(os.path.exists, shared))
     assert [row["status"] for row in cli.json("results")] == ["failed"] * (victim == "rank")
     assert numbers(cli.json("run", "design.yaml")) == about(expected)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sigmar_core.jobs.task import Event, Task
-from sigmar_core.parallel.lifeline import exit_with_ancestors
+from sigmar_core.parallel.lifeline import exit_with_ancestors, forget_shared_memory
 from sigmar_core.parallel.world import Solo
 from sigmar_core.products.store import Store
 
@@ -50,7 +50,8 @@ def _rounds(tasks: Sequence[Task], ranks: int) -> Iterator[list[Task]]:
         alike = (
             task
             for task in unmade.values()
-            if (task.job, task.cost) == (first.job, first.cost) and unmade.keys().isdisjoint(task.inputs.values())
+            if (task.job, task.cost) == (first.job, first.cost)
+            and unmade.keys().isdisjoint(task.inputs.values())
         )
         dealt = [*islice(alike, ranks)] if first.cost.seconds < _QUICK_SECONDS else []
         yield (taken := dealt if len(dealt) == ranks else [first])
@@ -84,6 +85,8 @@ def _print_event(event: Event) -> None:
 def main(location: str, batch: str) -> None:
     exit_with_ancestors()
     world = start_mpi()
+    world.Barrier()
+    forget_shared_memory()
     listed = world.bcast(Path(batch).read_bytes() if world.rank == 0 else None)  # it is on the first node
     run_batch(Store(location), [Task.from_json(task) for task in json.loads(listed)], world, _print_event)
 

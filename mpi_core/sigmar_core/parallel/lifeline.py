@@ -1,8 +1,9 @@
-"""Ranks and actors must not outlive whoever started them."""
+"""Ranks and actors must not outlive whoever started them, nor leave anything behind."""
 
 import os
 import threading
 import time
+from pathlib import Path
 
 import psutil
 
@@ -22,3 +23,10 @@ def exit_with_ancestors(generations: int = 2) -> None:
             os._exit(1)
 
     threading.Thread(target=watch, args=(ancestors(),), daemon=True).start()
+
+
+def forget_shared_memory() -> None:
+    """Once all ranks have opened MPICH's file, remove its name. It would stay for ever if they were killed."""
+    for region in psutil.Process().memory_maps():
+        if region.path.startswith("/dev/shm/mpich_shm_"):
+            Path(region.path).unlink(missing_ok=True)

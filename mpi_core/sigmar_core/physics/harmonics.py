@@ -198,6 +198,11 @@ def gaussian_beam(fwhm_arcmin: float, lmax: int) -> Array:
     return np.exp(-ell * (ell + 1) * (fwhm_arcmin * ARCMIN) ** 2 / (16 * np.log(2)))
 
 
+def trimmed(beam: Array) -> Array:
+    """Up to where it leaves next to nothing, so that transforms can stop there."""
+    return beam[: np.sum(beam > 1e-4) + 1]
+
+
 def smooth(maps: Array, fwhm_arcmin: float) -> Array:
     """Convolve a scalar, Q/U or T/Q/U map with a Gaussian beam, which is flat past the `band_limit`."""
     if not fwhm_arcmin:
@@ -205,8 +210,7 @@ def smooth(maps: Array, fwhm_arcmin: float) -> Array:
     if len(maps) == 3:
         return np.concatenate([smooth(maps[rows], fwhm_arcmin) for rows in spin_groups("TQU")])
     nside = nside_of(maps)
-    beam = gaussian_beam(fwhm_arcmin, band_limit(nside))
-    beam = beam[: np.sum(beam > 1e-4) + 1]
+    beam = trimmed(gaussian_beam(fwhm_arcmin, band_limit(nside)))
     # Only the change goes through the transforms, so a narrow beam does not band-limit the map.
     change = synthesis(filtered(analysis(maps, len(beam) - 1), beam - beam[-1]), nside)
     return float(beam[-1]) * maps + change

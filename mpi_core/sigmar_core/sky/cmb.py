@@ -3,7 +3,15 @@
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.physics.harmonics import filtered, lmax_of, spin_groups, synthesis, unit_alm
+from sigmar_core.physics.harmonics import (
+    filtered,
+    lmax_of,
+    resized,
+    spin_groups,
+    synthesis,
+    trimmed,
+    unit_alm,
+)
 from sigmar_core.physics.spectra import BB, EE, TE, TT, Spectra
 from sigmar_core.physics.streams import Name, stream
 from sigmar_core.sky import lensing
@@ -45,6 +53,7 @@ def with_tensors(scalar_alm: Array, tensor: Array, name: Name) -> Array:
 
 def smoothed_map(alm: Array, beam: Array, nside: int) -> Array:
     """(stokes, npix) from (T,) E and B."""
+    alm = resized(alm, min(len(trimmed(beam)) - 1, lmax_of(alm)))
     return np.concatenate(
         [synthesis(filtered(alm[rows], beam), nside) for rows in spin_groups("TQU"[-len(alm) :])]
     )

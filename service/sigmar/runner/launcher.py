@@ -132,6 +132,8 @@ def launch(
                     del unmade[event.key]
                 failed = event.status == "failed"
                 yield event
+                if not unmade and len(ranks) == 1:  # gforker can take two seconds to end by itself
+                    return
         code = job.wait()
     if unmade and not failed:
         error = f"an MPI rank was killed or crashed (exit code {code}); if memory ran out, use fewer --ranks"

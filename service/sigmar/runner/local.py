@@ -87,7 +87,11 @@ def _submission(
         with progress_bars(plan.todo, shown) as show:
             yield see
 
-    spec = CrewSpec(opened.location, workers.actors, workers.ranks, ray) if plan.todo and (ray or _repays_ray(plan)) else None
+    spec = (
+        CrewSpec(opened.location, workers.actors, workers.ranks, ray)
+        if plan.todo and (ray or _repays_ray(plan))
+        else None
+    )
     with closing(Workforce(opened, spec)) as crews:
         crews.start()
         yield Submission(plan, Catalog(store), crews, watch, Terms(attempts=_CLUSTER_ATTEMPTS if ray else 1))

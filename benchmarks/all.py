@@ -1,20 +1,23 @@
-"""Every benchmark in turn, which takes about an hour. It prints all that docs/performance.md quotes.
+"""Runs the benchmarks, and writes their tables into docs/performance.md. All take about an hour on two cores.
 
-python benchmarks/all.py [HITS.fits]
+python benchmarks/all.py [NAME ...]
 """
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 
-COMMANDS = [
-    *(["cleaning"], ["cleaning", "64", "4"], ["nilc"], ["forecasts"], ["end_to_end"], ["campaign"]),
-    *(["exact"], ["exact", "large"], ["exact", "rate"], ["scale"], ["service"]),
-    *(["real_survey", hits] for hits in sys.argv[1:]),
-]
+PAGE = Path(__file__).parents[1] / "docs/performance.md"
+
 failed = []
-for name, *arguments in COMMANDS:
-    print(f"\n## {name} {' '.join(arguments)}", flush=True)
-    if subprocess.call([sys.executable, Path(__file__).with_name(f"{name}.py"), *arguments]):
+for name in sys.argv[1:] or re.findall(r"<!-- benchmarks/(\w+).py -->", PAGE.read_text()):
+    script = [sys.executable, Path(__file__).with_name(f"{name}.py")]
+    with subprocess.Popen(script, stdout=subprocess.PIPE, encoding="utf-8") as benchmark:
+        lines = [print(line, end="", flush=True) or line for line in benchmark.stdout]
+    if benchmark.returncode:
         failed.append(name)
+        continue
+    before, marker, rest = PAGE.read_text("utf-8").partition(f"<!-- benchmarks/{name}.py -->\n")
+    PAGE.write_text(before + marker + "".join(lines) + rest[rest.index("<!-- end -->") :], "utf-8")
 sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

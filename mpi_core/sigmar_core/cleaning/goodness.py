@@ -34,7 +34,7 @@ class Residuals:
 
     def chi2(self, scatter: Array) -> Array:
         """χ² of the pixels summed in `scatter`, (superpixel,)."""
-        return by_superpixel(np.sum(self.misfit * scatter * self._whiten, axis=(1, 2)), self._count)
+        return by_superpixel(np.einsum("cab,cab->c", self.misfit, scatter * self._whiten), self._count)
 
     def effective_indices(self) -> Array:
         """By how much fitting the indices lowers the expected χ².

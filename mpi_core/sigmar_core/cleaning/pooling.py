@@ -12,6 +12,7 @@ import numpy as np
 from sigmar_core.arrays import Array
 from sigmar_core.cleaning.model import Priors, SkyModel
 from sigmar_core.cleaning.tangent import Tangent, by_superpixel
+from sigmar_core.compiled import kernel
 
 _LEARNING_STEPS = (2, 5, 4, 3)  # after each linearization
 # What a prior holds back is the same in every split, and so biases r, while the noise that it saves only
@@ -53,20 +54,36 @@ class Pooled:
         return np.stack(modes[::-1], axis=1)
 
 
+@kernel
+def _inverses(matrices: Array) -> Array:
+    """In place, for matrices that need no pivoting. LAPACK spends ten times as long on calls this small."""
+    for matrix in matrices:
+        for k in range(len(matrix)):
+            pivot, matrix[k, k] = matrix[k, k], 1.0
+            for j in range(len(matrix)):
+                matrix[k, j] /= pivot
+            for i in range(len(matrix)):
+                if i != k:
+                    factor, matrix[i, k] = matrix[i, k], 0.0
+                    for j in range(len(matrix)):
+                        matrix[i, j] -= factor * matrix[k, j]
+    return matrices
+
+
 def tree_posterior(precision: Array, pull: Array, variances: Array, mean: Array) -> Pooled:
     """For ln L = pull·x − x·precision·x/2 in each superpixel, and a root with this `mean`."""
     passed, identity = [], np.eye(pull.shape[1])
     for variance in variances[::-1]:
-        gain = np.linalg.inv(identity + precision * variance)
-        precision, pull = gain @ precision, (gain @ pull[..., None])[..., 0]
+        gain = _inverses(identity + precision * variance)
+        precision, pull = gain @ precision, np.vecdot(gain, pull[:, None])
         passed.append((gain.mT, precision, pull))
         parents = len(pull) // 4 if len(pull) > 12 else 1
         precision, pull = by_superpixel(precision, parents), by_superpixel(pull, parents)
     mean, cov, factors = mean[None], np.zeros((1, *identity.shape)), []
     for variance, (gain, precision, pull) in zip(variances, passed[::-1], strict=True):
         mean, cov = (np.repeat(each, len(pull) // len(each), axis=0) for each in (mean, cov))
-        surprise = pull - (precision @ mean[..., None])[..., 0]
-        expected = np.diagonal(precision - precision @ cov @ precision, axis1=1, axis2=2)
+        surprise = pull - np.vecdot(precision, mean[:, None])
+        expected = precision.diagonal(axis1=1, axis2=2) - np.vecdot(precision @ cov, precision)
         factors.append(np.sum(surprise**2, axis=0) / np.maximum(expected.sum(axis=0), 1e-300))
         mean, cov = mean + variance * surprise, gain * variance + gain @ cov @ gain.mT
     return Pooled(mean, cov, variances, [gain for gain, *_ in passed[::-1]], np.array(factors))
@@ -85,7 +102,7 @@ def _messages(tangent: Tangent, indices: Array, scatter: Array, samples: Array) 
     signal_share = np.repeat(np.clip(1 - noisy / np.maximum(total, 1e-300), 0, 1), count // regions, axis=0)
     # Where the indices vary within a superpixel, its misfit says how much less it can be trusted.
     dof = by_superpixel(samples, count) * (scatter.shape[-1] - tangent.weights.shape[1])
-    chi2 = by_superpixel(np.sum(tangent.misfit * scatter, axis=(1, 2)), count)
+    chi2 = by_superpixel(np.einsum("cab,cab->c", tangent.misfit, scatter), count)
     trust = 1 / np.maximum(chi2 / np.maximum(dof, 1), 1)[:, None]
     precision = variance * signal_share[:, None] * (signal_share * trust)[..., None]
     pull = signal_share * trust * tangent.score(scatter) + (precision @ indices[..., None])[..., 0]

@@ -1,5 +1,7 @@
 """The sky model to first order in the indices."""
 
+from functools import cached_property
+
 import numpy as np
 
 from sigmar_core.arrays import Array
@@ -37,7 +39,7 @@ def _linearize(model: Packed, indices: Array, inverse_sigma: Array) -> tuple[Arr
 
 def by_superpixel(values: Array, superpixels: int) -> Array:
     """Add up the cells of each superpixel."""
-    return values if len(values) == superpixels else values.reshape(superpixels, -1, *values.shape[1:]).sum(1)
+    return values if len(values) == superpixels else values.reshape(superpixels, len(values) // superpixels, *values.shape[1:]).sum(1)
 
 
 class Tangent:
@@ -53,14 +55,14 @@ class Tangent:
         self._moved = self.weights[:, model.packed.moved]
         self._unabsorbed = self.slopes - (self.slopes @ self._axes.mT) @ self._axes
 
-    @property
+    @cached_property
     def misfit(self) -> Array:
         """The projector onto what no amplitudes can fit, (cell, band, band)."""
         return np.eye(self._axes.shape[-1]) - self._axes.mT @ self._axes
 
     def score(self, scatter: Array) -> Array:
         """The gradient of ln L, (superpixel, index)."""
-        return by_superpixel(np.sum((self._unabsorbed @ scatter) * self._moved, axis=-1), self._superpixels)
+        return by_superpixel(np.vecdot(self._unabsorbed @ scatter, self._moved), self._superpixels)
 
     def information(self, scatter: Array, amplitudes_free: bool = True) -> Array:
         """The variance of the score under white noise, when the amplitudes come from this scatter matrix."""
@@ -73,10 +75,10 @@ class Tangent:
 
         It is about 1 if some indices give the true SEDs. Indices that vary within a superpixel average out of it.
         """
-        foregrounds = self.weights[:, 1:]
-        power = np.sum(foregrounds @ scatter @ foregrounds.mT, axis=0)
+        along = scatter @ self.weights[:, 1:].mT
+        power = np.sum(self.weights[:, 1:] @ along, axis=0)
         shared, score = (
-            np.sum(self.misfit @ scatter @ foregrounds.mT, axis=0),
+            np.sum(self.misfit @ along, axis=0),
             self.score(scatter).sum(axis=0),
         )
         chi2 = np.trace(shared @ np.linalg.pinv(power) @ shared.T)

@@ -12,6 +12,7 @@ from sigmar_core.arrays import Array
 from sigmar_core.cleaning import bayesian, samplers
 from sigmar_core.cleaning.model import COMPONENTS, REFERENCE_GHZ, Posterior, SkyModel
 from sigmar_core.cleaning.pixels import weighted_sum
+from sigmar_core.cleaning.tangent import by_superpixel
 from sigmar_core.jobs.bayesian_data import FitData, Statistics
 from sigmar_core.jobs.bayesian_fit import Fitter, Solution
 from sigmar_core.jobs.beams import put_beam
@@ -108,9 +109,7 @@ class _Cleaning:
         columns = (
             np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True)
         )
-        statistics = Statistics(
-            *(np.add.reduceat(each, np.arange(0, len(each), len(each) // data.cells)) for each in columns)
-        )
+        statistics = Statistics(*(by_superpixel(each, data.cells) for each in columns))
         mine = [
             self.fitter.solve(statistics, *divmod(n, fields), None)
             for n in share(data.splits * fields, world)

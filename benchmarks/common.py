@@ -103,14 +103,18 @@ def observed_sky(nside, foregrounds, stokes="QU", preset="alonso_s4"):
 @dataclass
 class Measured:
     seconds: float = 0.0
-    memory_gb: float = 0.0  # the peak of all child processes and of this one's growth; shared pages count once
+    memory_gb: float = (
+        0.0  # the peak of all child processes and of this one's growth; shared pages count once
+    )
     disk_gb: float = 0.0  # the peak size of the store
     result: object = None
 
 
 def folder_gb(folder):
     with suppress(OSError):  # a file may go while we look
-        return sum(Path(root, name).stat().st_size for root, _, names in os.walk(folder) for name in names) / 1e9
+        return (
+            sum(Path(root, name).stat().st_size for root, _, names in os.walk(folder) for name in names) / 1e9
+        )
     return 0.0
 
 

@@ -40,7 +40,7 @@ LIBRARIES = {
             )
         ),
         "ducc0.misc.experimental.coupling_matrix_rect",
-        *(f"pymaster.{name}" for name in ("mask_apodization", "NmtField", "NmtWorkspace.from_fields")),
+        *(f"pymaster.{name}" for name in ("NmtField", "NmtWorkspace.from_fields")),
     ],
     "BLAS": [f"scipy.linalg.{name}" for name in ("blas.dgemm", "blas.dtrsm", "lapack.dpotrf")],
     "CAMB": ["sigmar_core.jobs.spectra.camb_spectra"],

@@ -23,12 +23,19 @@ from sigmar_core.physics.units import pixel_sigma
 
 def maps(nside, realizations, **more):
     sizes = {"survey.nside": nside, "inference.ell_max": min(2 * nside, 300), "realizations": realizations}
-    return f"Nside {nside}, {realizations} skies", "quickstart", sizes | {"cleaning.nside_beta": min(nside // 8, 16)} | more
+    return (
+        f"Nside {nside}, {realizations} skies",
+        "quickstart",
+        sizes | {"cleaning.nside_beta": min(nside // 8, 16)} | more,
+    )
 
 
 def own_maps(folder, nside):
     """Files of noise, in two splits of S3's bands."""
-    bands, rng = resolve("quickstart", {"instrument.preset": "alonso_s3"})[0].settings.instrument.bands, np.random.default_rng(0)
+    bands, rng = (
+        resolve("quickstart", {"instrument.preset": "alonso_s3"})[0].settings.instrument.bands,
+        np.random.default_rng(0),
+    )
     listed = [
         {"freq_ghz": band.freq_ghz, "splits": [f"{folder}/{nside}-{band.freq_ghz}-{n}.fits" for n in (0, 1)]}
         for band in bands
@@ -37,8 +44,14 @@ def own_maps(folder, nside):
         for path in files["splits"]:
             noise = rng.normal(0, pixel_sigma(band.depth_p, nside), (3, 12 * nside**2))
             hp.write_map(path, noise, coord="G", column_units="uK_CMB", dtype=np.float32)
-    _, manifest, overrides = maps(nside, 1, data={"source": "files", "maps": listed}, instrument={"preset": "alonso_s3"})
-    return f"Nside {nside}", manifest, overrides | {"sky": {}, "survey": {"footprint": {"kind": "cap", "f_sky": 0.1}}}
+    _, manifest, overrides = maps(
+        nside, 1, data={"source": "files", "maps": listed}, instrument={"preset": "alonso_s3"}
+    )
+    return (
+        f"Nside {nside}",
+        manifest,
+        overrides | {"sky": {}, "survey": {"footprint": {"kind": "cap", "f_sky": 0.1}}},
+    )
 
 
 def exact(nside, kind, f_sky):
@@ -48,9 +61,18 @@ def exact(nside, kind, f_sky):
 
 
 def satellite(nside, realizations):
-    overrides = {"survey.nside": nside, "realizations": realizations, "cleaning.nside_beta": nside // 8, "sweep": {}}
+    overrides = {
+        "survey.nside": nside,
+        "realizations": realizations,
+        "cleaning.nside_beta": nside // 8,
+        "sweep": {},
+    }
     overrides |= {"sky.foregrounds": "builtin", "survey.footprint.galactic_cut.foregrounds": "builtin"}
-    return f"Nside {nside}, {realizations} skies", "litebird", overrides | {"inference.bandpowers.ell_max": 128}
+    return (
+        f"Nside {nside}, {realizations} skies",
+        "litebird",
+        overrides | {"inference.bandpowers.ell_max": 128},
+    )
 
 
 def fisher(count):
@@ -60,7 +82,11 @@ def fisher(count):
 
 def cases(folder):
     """For each feature, what makes its small and its large case: a label, a manifest and overrides."""
-    s3, fixed, nilc = {"instrument.preset": "alonso_s3"}, {"cleaning.priors": "fixed"}, {"cleaning": {"method": "nilc"}}
+    s3, fixed, nilc = (
+        {"instrument.preset": "alonso_s3"},
+        {"cleaning.priors": "fixed"},
+        {"cleaning": {"method": "nilc"}},
+    )
     so, remapped = simons_observatory(folder), {"sky.lensing": "remap", "instrument.ell_knee": 50}
     return {
         "Pooled priors": (partial(maps, 64, 2, **s3), partial(maps, 512, 14, **s3)),
@@ -87,17 +113,30 @@ def floor(manifest, overrides, folder):
 def over_http(manifest, overrides):
     """The service has worked before, so its Ray is up. It did so on another cosmology, which shares nothing."""
     with Service() as service:
-        service.client.run(small_manifest(cosmology={"preset": "planck2015"}, sky={"foregrounds": []}, survey={"nside": 32, "footprint": {"kind": "cap", "f_sky": 0.3}}))
+        service.client.run(
+            small_manifest(
+                cosmology={"preset": "planck2015"},
+                sky={"foregrounds": []},
+                survey={"nside": 32, "footprint": {"kind": "cap", "f_sky": 0.3}},
+            )
+        )
         return measured(partial(service.client.run, manifest, overrides)).seconds
 
 
 def measure(feature, size, manifest, overrides):
     with tempfile.TemporaryDirectory() as name:
         least = floor(manifest, overrides, Path(name, "floor"))  # this also compiles
-        plan, cli = sigmar_plan(manifest, Path(name, "cli"), overrides), sigmar_run(manifest, Path(name, "cli"), overrides)
+        plan, cli = (
+            sigmar_plan(manifest, Path(name, "cli"), overrides),
+            sigmar_run(manifest, Path(name, "cli"), overrides),
+        )
         python = measured(partial(sigmar.run, manifest, overrides, store=Path(name, "python"))).seconds
     http, lowest = over_http(manifest, overrides), least.total()
-    estimated = plan["seconds"] / cli.seconds, plan["memory"] / 1e9 / cli.memory_gb, plan["peak_disk"] / 1e9 / cli.disk_gb
+    estimated = (
+        plan["seconds"] / cli.seconds,
+        plan["memory"] / 1e9 / cli.memory_gb,
+        plan["peak_disk"] / 1e9 / cli.disk_gb,
+    )
     row(
         *(feature, size, python, cli.seconds, http, cli.memory_gb),
         f"{figure(lowest)} ({least.most_common()[0][0]})",
@@ -105,7 +144,18 @@ def measure(feature, size, manifest, overrides):
     )
 
 
-table("Feature", "Input", "Python, s", "CLI, s", "HTTP, s", "Peak GB", "Floor, s", "CLI / floor", "HTTP / floor", "Plan / CLI: time, memory, disk")
+table(
+    "Feature",
+    "Input",
+    "Python, s",
+    "CLI, s",
+    "HTTP, s",
+    "Peak GB",
+    "Floor, s",
+    "CLI / floor",
+    "HTTP / floor",
+    "Plan / CLI: time, memory, disk",
+)
 with tempfile.TemporaryDirectory() as inputs:
     for feature, sizes in cases(inputs).items():
         for word, case in zip(("small", "large"), sizes, strict=True):

@@ -192,3 +192,10 @@ def test_refusals(tmp_path, monkeypatch):
     monkeypatch.setattr(bandpowers, "find_spec", lambda name: None)
     with pytest.raises(BadInput, match="conda install -c conda-forge namaster"):
         resolve(small_manifest(inference=PURE))
+
+
+@pytest.mark.parametrize("shape", ["C1", "C2"])
+def test_the_taper_is_pymasters(pymaster, shape):
+    mask = footprints.cap(32, 0.3, 20, -50) & ~footprints.cap(32, 0.002, 30, -40)
+    theirs = harmonics.to_nested(pymaster.mask_apodization(harmonics.to_ring(mask * 1.0), 12, shape))
+    np.testing.assert_allclose(pure_b.apodized(mask, None, 12, shape), theirs, atol=1e-12)

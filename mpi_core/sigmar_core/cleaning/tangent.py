@@ -39,7 +39,11 @@ def _linearize(model: Packed, indices: Array, inverse_sigma: Array) -> tuple[Arr
 
 def by_superpixel(values: Array, superpixels: int) -> Array:
     """Add up the cells of each superpixel."""
-    return values if len(values) == superpixels else values.reshape(superpixels, len(values) // superpixels, *values.shape[1:]).sum(1)
+    return (
+        values
+        if len(values) == superpixels
+        else values.reshape(superpixels, len(values) // superpixels, *values.shape[1:]).sum(1)
+    )
 
 
 class Tangent:

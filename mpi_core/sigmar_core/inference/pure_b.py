@@ -1,14 +1,14 @@
 """Pure B modes on a cut sky (Smith 2006), which take nothing from E.
 
-pymaster apodizes the mask and computes the coupling matrix. Its fields would work out the mask's derivatives
-again for every map, so maps go through `Purifier`, which keeps them.
+pymaster computes the coupling matrix. Its fields would work out the mask's derivatives again for every map, so
+maps go through `Purifier`, which keeps them. Its apodization takes a time that grows as Nside⁴, so ours replaces it.
 """
 
 import ducc0
 import numpy as np
 
 from sigmar_core.arrays import Array
-from sigmar_core.physics import harmonics
+from sigmar_core.physics import edges, harmonics
 from sigmar_core.physics.harmonics import filtered, to_nested, to_ring
 
 _HITS_FWHM_ARCMIN = 120.0  # the weights need two derivatives, and hit maps have steps
@@ -16,11 +16,10 @@ _HITS_FWHM_ARCMIN = 120.0  # the weights need two derivatives, and hit maps have
 
 def apodized(mask: Array, hits: Array | None, width_deg: float, shape: str) -> Array:
     """Weights that fall smoothly to zero at the edge of the mask, times the smoothed hits."""
-    import pymaster
-
     weights = mask.astype(float)
     if not mask.all():
-        weights = to_nested(pymaster.mask_apodization(to_ring(weights), width_deg, shape))
+        x = edges.depth(mask, width_deg)
+        weights = x - np.sin(2 * np.pi * x) / (2 * np.pi) if shape == "C1" else np.sin(np.pi * x / 2) ** 2
     if hits is not None:
         weights *= np.maximum(harmonics.smooth(hits[None], _HITS_FWHM_ARCMIN)[0], 0)
     return weights

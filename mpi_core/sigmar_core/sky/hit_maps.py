@@ -2,11 +2,9 @@
 
 import healpy as hp
 import numpy as np
-from scipy.spatial import KDTree
 
 from sigmar_core.arrays import Array
-from sigmar_core.physics import harmonics
-from sigmar_core.physics.units import ARCMIN
+from sigmar_core.physics import edges, harmonics
 
 _FRAMES = {"galactic": "G", "equatorial": "C", "ecliptic": "E"}
 _FINEST_DIVISION = 8  # of a pixel's side, when a map is rotated
@@ -28,15 +26,7 @@ def eroded(mask: Array, margin_arcmin: float) -> Array:
     """The pixels of a mask that are at least this far from any pixel outside it."""
     if mask.all() or not mask.any() or not margin_arcmin:
         return mask
-    nside, inside = harmonics.nside_of(mask), np.flatnonzero(mask)
-    neighbours = hp.get_all_neighbours(nside, inside, nest=True)
-    border, grid = np.unique(neighbours[~mask[neighbours] & (neighbours >= 0)]), harmonics.pixelization(nside)
-    chord = 2 * np.sin(min(margin_arcmin * ARCMIN, np.pi) / 2)
-    kept = mask.copy()
-    kept[inside] = np.isinf(
-        KDTree(grid.pix2vec(border)).query(grid.pix2vec(inside), distance_upper_bound=chord)[0]
-    )
-    return kept
+    return edges.depth(mask, margin_arcmin / 60) == 1
 
 
 def constant_nside(maps: Array) -> int:

@@ -51,9 +51,8 @@ def plan(
 ) -> None:
     """Check a manifest, and list its work with time, memory and disk. Writes nothing."""
     from sigmar.manifest.resolve import resolve
-    from sigmar.plan.budget import Workers, estimate
+    from sigmar.plan.budget import Workers, estimate, refuse_what_cannot_fit
     from sigmar.plan.planner import make_plan
-    from sigmar.runner.fit import check_fit
     from sigmar.stores import open_store
 
     if client := server and options.service(server, store):
@@ -80,7 +79,7 @@ def plan(
             f"of which {costs['disk'] / 1e6:,.0f} MB stays."
         )
     if not client:
-        check_fit(costs, opened)
+        refuse_what_cannot_fit(costs, opened)
 
 
 def optimize(

@@ -171,7 +171,7 @@ class Bayesian(Cleaning):
         whole_sky = self.priors == "pooled" or fits < 100 * fields
         memory = RANK_MEMORY + 5 * run.map_values + 3000 * chains * fits + 100 * bands**2 * cells * whole_sky
         disk = 4 * maps * run.map_values + (170 + 2400 * chains) * fits + 8 * bands * cells
-        return Cost(each * cells + 1.5e-8 * run.observed_values, memory, disk)
+        return Cost(each * cells + 1.2e-8 * run.observed_values, memory, disk)
 
 
 class Nilc(Cleaning):
@@ -204,7 +204,7 @@ class Nilc(Cleaning):
         lmax, bands = run.inference.band_limit(run), len(run.instrument.bands)
         maps = (run.survey.splits + _followers(run)) * bands * len(self.stokes)
         seconds = maps * (1.5e-9 * lmax**3 + 3e-8 * 12 * run.survey.nside**2)
-        memory = RANK_MEMORY + 150e6 + (16 * maps + 150 * bands) * lmax**2 + 20 * run.map_values
+        memory = RANK_MEMORY + (16 * maps + 150 * bands) * lmax**2 + 20 * run.map_values
         return Cost(seconds, memory, 4 * (1 + _followers(run)) * run.survey.splits * run.map_values)
 
 

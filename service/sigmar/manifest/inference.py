@@ -55,7 +55,7 @@ class Fisher(Inference):
         }
 
     def cost(self, run: "Settings") -> Cost:
-        return Cost(4e-3, 150e6, 3e3 + 24 * (self.ell_max or 0))
+        return Cost(4e-3, 150e6, 8e3 + 24 * (self.ell_max or 0))
 
     def idealizations(self) -> list[str]:
         return ["mode_counting"]

@@ -11,7 +11,13 @@ if TYPE_CHECKING:
     from sigmar.manifest.settings import Settings
     from sigmar.plan.graph import Graph
 
-RANK_MEMORY = 250e6  # an idle rank, with its libraries loaded
+RANK_MEMORY = 170e6  # an idle rank, with its libraries loaded
+
+
+def transform_seconds(nside: int, fwhm_arcmin: float = 0.0) -> float:
+    """Of one harmonic transform of Q and U, which stops where this beam leaves nothing."""
+    lmax = min(2.5 * nside, 35_000 / max(fwhm_arcmin, 1))
+    return 2e-10 * lmax**3 + 3e-8 * 12 * nside**2
 
 
 class Method(Section):

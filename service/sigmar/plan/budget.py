@@ -14,9 +14,9 @@ from sigmar_core.jobs.task import Task
 from sigmar_core.products.store import Store
 
 _WAVE_BYTES = 1.5e9  # of transient maps; an MPI job starts once per wave
-_RAY_SECONDS, _RAY_MEMORY, _MPI_SECONDS = 4.0, 700e6, 1.2
-_IDLE_ACTOR_MEMORY = 300e6
-_BASE_MEMORY = 2.5e9  # Ray and a few idle workers, whatever the Nside
+_RAY_SECONDS, _RAY_MEMORY, _MPI_SECONDS = 4.5, 400e6, 1.0
+_IDLE_ACTOR_MEMORY = 120e6
+_BASE_MEMORY = 1.5e9  # Ray and a few idle workers, whatever the Nside
 _MAX_DEFAULT_WORKERS = 8
 
 
@@ -50,6 +50,12 @@ def waves(tasks: Sequence[Task]) -> Iterator[list[Task]]:
         yield wave
 
 
+def repays_ray(plan: Plan) -> bool:
+    """Fisher forecasts, for one, need only CAMB's spectra, which take less time than Ray takes to start."""
+    seconds = sum(task.cost.seconds for task in plan.todo if task.job.place == "actor")
+    return seconds > _RAY_SECONDS or any(task.job.mpi for task in plan.todo)
+
+
 def _spread(run: Settings, nside: int | None = None) -> float:
     return run.inference.spread_memory(run, nside or run.survey.nside)
 
@@ -57,7 +63,7 @@ def _spread(run: Settings, nside: int | None = None) -> float:
 def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
     """Seconds, peak bytes of memory and bytes of disk: for each kind of task, and in all."""
     stages: dict[str, dict[str, Any]] = {}
-    uses_ray = any(task.job.place != "inline" for task in plan.todo)
+    uses_ray = repays_ray(plan)
     unfinished = [planned for planned in plan.runs if planned.todo]
     spread = {key: size for each in unfinished if (size := _spread(each.run.settings)) for key in each.todo}
     for task, state in [*((task, "todo") for task in plan.todo), *((task, "cached") for task in plan.cached)]:
@@ -65,11 +71,16 @@ def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
         row = stages.setdefault(task.job.module, {"stage": task.job.stage, "job": task.job.module, **empty})
         row[state] += 1
         if state == "todo":
-            count = {"mpi": workers.ranks, "actor": workers.actors, "inline": 1}[task.job.place]
-            idle = workers.actors * _IDLE_ACTOR_MEMORY * task.job.mpi
+            count = (
+                {"mpi": workers.ranks, "actor": workers.actors, "inline": 1}[task.job.place]
+                if uses_ray
+                else 1
+            )
+            busy = count if task.job.mpi else min(count, row["todo"])
+            idle = workers.actors * _IDLE_ACTOR_MEMORY
             row["seconds"] += task.cost.seconds / count
             shared = spread.get(task.key, 0) * (task.job.mpi and task.job.stage == "infer")
-            own = _RAY_MEMORY * uses_ray + idle + count * task.cost.memory
+            own = (_RAY_MEMORY + idle) * uses_ray + busy * task.cost.memory
             row["memory"] = max(row["memory"], own + shared)
             row["disk"] += task.cost.disk
     kept = {key for run in plan.runs for key in run.kept}
@@ -107,9 +118,10 @@ def _at_lower_nside(run: Settings, memory: float) -> dict[int, float]:
     }
 
 
-def refuse_what_cannot_fit(costs: dict[str, Any], store: Store) -> None:
+def refuse_what_cannot_fit(costs: dict[str, Any], store: Store, on_cluster: bool = False) -> None:
+    """This machine's memory does not limit a cluster, nor its disk a bucket."""
     memory = psutil.virtual_memory().total
-    if costs["memory"] > memory:
+    if costs["memory"] > memory and not on_cluster:
         fitting = [(nside, size) for nside, size in costs["memory_at_nside"].items() if size <= memory]
         cure = "lower `survey.nside`, or use fewer --actors and --ranks"
         if fitting:
@@ -121,7 +133,7 @@ def refuse_what_cannot_fit(costs: dict[str, Any], store: Store) -> None:
     free = shutil.disk_usage(
         next(path for path in (store.folder, *store.folder.parents) if path.exists())
     ).free
-    if costs["peak_disk"] > free:
+    if costs["peak_disk"] > free and not store.remote:
         raise BadInput(
             f"this needs about {costs['peak_disk'] / 1e9:.1f} GB in {store.folder}, which has {free / 1e9:.1f} "
             "free; choose another --store, run `sigmar gc`, or keep fewer maps"

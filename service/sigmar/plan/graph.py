@@ -1,12 +1,13 @@
 """The tasks behind one run. Each product that a method may list in `needs` is a method of `Graph`."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 from sigmar.manifest.band import ERRORS, Band
 from sigmar.manifest.instrument import Instrument, Spread
-from sigmar.manifest.method import Method
+from sigmar.manifest.method import Method, transform_seconds
 from sigmar.manifest.ranking import sky_params
 from sigmar.manifest.resolve import Run
 from sigmar.manifest.settings import Settings
@@ -23,7 +24,7 @@ _INGEST = Job("ingest", 1, "simulate", lifetime="transient")
 _COMMON_BEAM = Job("common_beam", 2, "clean", lifetime="transient", libraries=("ducc0",))
 _COUPLING = Job("coupling", 3, "infer", libraries=("ducc0",))
 
-_ACTOR_MEMORY = 350e6
+_ACTOR_MEMORY = 180e6
 _PER_REALIZATION = {"cmb", "observation", "common_beam", "cleaned", "fit"}
 
 
@@ -83,13 +84,15 @@ class Graph:
         templates = {model: self.run.templates[model] for model in models if model in self.run.templates}
         return {"models": models, "seed": self.settings.sky.galaxy_seed, "templates": templates}
 
-    def _transform_seconds(self) -> float:
-        return 7e-9 * self.nside**3
+    def _transform_seconds(self, beams: Iterable[float] = (0,)) -> float:
+        return sum(transform_seconds(self.nside, beam) for beam in beams)
 
     def _spectra_to(self, lmax: int) -> Task:
         cosmology = self.settings.cosmology.model_dump(exclude={"preset", "r"})
         return self._task(
-            _SPECTRA, {"cosmology": cosmology, "lmax": lmax}, Cost(lmax / 1500, 500e6, 152 * lmax)
+            _SPECTRA,
+            {"cosmology": cosmology, "lmax": lmax},
+            Cost(0.4 + lmax / 6000, _ACTOR_MEMORY, 152 * lmax),
         )
 
     def _spectra(self, _: int) -> Task:
@@ -120,8 +123,8 @@ class Graph:
         }
         remapped = remap * max(1, self.nside / 768) ** 2
         seconds, memory = (
-            len(beams) * self._transform_seconds() + 5 * remapped,
-            60 * settings.map_values + 700e6 * remapped,
+            self._transform_seconds(beams) + 8 * remapped,
+            30 * settings.map_values + 1e9 * remapped,
         )
         cost = Cost(seconds, _ACTOR_MEMORY + memory, 4 * len(beams) * settings.map_values)
         return self._task(
@@ -142,8 +145,9 @@ class Graph:
                 for band in bands
             ],
         }
-        seconds = 1 + 3 * bool(self.run.templates) + (8 + 6 * len(bands)) * self._transform_seconds()
-        cost = Cost(seconds, _ACTOR_MEMORY + 120 * settings.map_values, 12 * len(bands) * settings.map_values)
+        smoothing = self._transform_seconds(band.fwhm_arcmin for band in bands if band.fwhm_arcmin)
+        seconds = 0.2 + 3 * bool(self.run.templates) + 5 * self._transform_seconds() + 5 * smoothing
+        cost = Cost(seconds, _ACTOR_MEMORY + 70 * settings.map_values, 12 * len(bands) * settings.map_values)
         return self._task(_FOREGROUNDS, params, cost)
 
     def _footprint(self, _: int) -> Task:
@@ -173,14 +177,14 @@ class Graph:
             if whole_sky and not files
             else 1.5 * settings.cleaning.smoothing_arcmin(settings),
         }
-        seconds = 1 + (1e-6 + 1e-7 * len(files)) * npix
-        disk = (11 + 4 * len(settings.band_hits)) * npix
-        return self._task(_FOOTPRINT, params, Cost(seconds, _ACTOR_MEMORY + 200 * npix, disk))
+        seconds = 0.3 + (1e-6 + 1e-7 * len(files)) * npix
+        disk = (3 + 8 * footprint.uneven + 4 * len(settings.band_hits)) * npix
+        return self._task(_FOOTPRINT, params, Cost(seconds, _ACTOR_MEMORY + 140 * npix, disk))
 
     def _coupling(self, _: int) -> Task:
         inference = self.settings.inference
         lmax, pure = inference.band_limit(self.settings), not inference.whole_sky
-        seconds = (1 + 6 * pure) * (5 * self._transform_seconds() + 5e-9 * lmax**3)
+        seconds = (2 + 9 * pure) * self._transform_seconds() + (1 + 6 * pure) * 5e-9 * lmax**3
         cost = Cost(
             seconds,
             _ACTOR_MEMORY + (600 + 2000 * pure) * self.nside**2,
@@ -198,9 +202,9 @@ class Graph:
             "instrument": settings.instrument.for_jobs(),
             **settings.survey.model_dump(include={"nside", "splits", "full_depth_splits"}),
         }
-        transforms = settings.survey.splits * sum(band.ell_knee > 0 for band in settings.instrument.bands)
-        seconds = transforms * self._transform_seconds() + 1e-8 * settings.observed_values
-        cost = Cost(seconds, _ACTOR_MEMORY + 60 * settings.map_values, 4 * settings.observed_values)
+        coloured = settings.survey.splits * sum(band.ell_knee > 0 for band in settings.instrument.bands)
+        seconds = coloured * 4e-8 * settings.map_values + 1.7e-8 * settings.observed_values
+        cost = Cost(seconds, _ACTOR_MEMORY + 25 * settings.map_values, 4 * settings.observed_values)
         if settings.data.source == "files":
             return self._task(_INGEST, params | settings.data.for_jobs(), cost, ("footprint", "delensing"))
         # A sky that is observed everywhere alike serves every footprint.
@@ -211,12 +215,13 @@ class Graph:
     def _smoothed(
         self, job: Job, params: dict[str, Any], maps: int, needs: tuple[str, ...], realization: int
     ) -> Task:
-        values, count = self.settings.map_values, maps * len(self.settings.instrument.bands)
-        cost = Cost(
-            count * (self._transform_seconds() / 2 + 1e-8 * values),
-            _ACTOR_MEMORY + 40 * values,
-            4 * count * values,
+        beams, values = (
+            [band.fwhm_arcmin for band in self.settings.instrument.bands],
+            self.settings.map_values,
         )
+        kernels = [math.sqrt(max(beams) ** 2 - beam**2) for beam in beams if beam < max(beams)]
+        seconds = maps * (2 * self._transform_seconds(kernels) + 1e-8 * len(beams) * values)
+        cost = Cost(seconds, _ACTOR_MEMORY + 25 * values, 4 * maps * len(beams) * values)
         return self._task(job, params, cost, needs, realization)
 
     def _common_beam(self, realization: int) -> Task | None:

@@ -8,17 +8,15 @@ from sigmar.catalog import records
 from sigmar.catalog.index import Catalog
 from sigmar.errors import BadInput, RunFailed
 from sigmar.manifest.resolve import Manifest, Overrides, resolve
-from sigmar.plan.budget import Workers, estimate
+from sigmar.plan.budget import Workers, estimate, refuse_what_cannot_fit, repays_ray
 from sigmar.plan.planner import Plan, make_plan
 from sigmar.runner.driver import CrewSpec, RayStopped
-from sigmar.runner.fit import check_fit
 from sigmar.runner.progress import progress_bars
 from sigmar.runner.submission import Submission, Terms
 from sigmar.runner.workforce import Workforce
 from sigmar.stores import Location, open_store
 from sigmar_core.jobs.task import Event
 
-_WORTH_RAY_SECONDS = 5.0
 _CLUSTER_ATTEMPTS = 3  # nodes come and go
 
 
@@ -60,19 +58,13 @@ def simulate_only(manifest: Manifest, overrides: Overrides, store: Location, act
         raise RunFailed([{"run_id": k, "status": "failed", "error": v} for k, v in submission.errors.items()])
 
 
-def _repays_ray(plan: Plan) -> bool:
-    """Fisher forecasts, for one, need only CAMB's spectra, which take less time than Ray takes to start."""
-    seconds = sum(task.cost.seconds for task in plan.todo if task.job.place == "actor")
-    return seconds > _WORTH_RAY_SECONDS or any(task.job.mpi for task in plan.todo)
-
-
 @contextmanager
 def _submission(
     manifest: Manifest, overrides: Overrides, store: Location, workers: Workers, ray: str | None, shown: bool
 ) -> Iterator[Submission]:
     runs, opened = resolve(manifest, overrides), open_store(store)
     plan = make_plan(runs, opened)
-    check_fit(estimate(plan, workers), opened, ray)
+    refuse_what_cannot_fit(estimate(plan, workers), opened, bool(ray))
     opened = open_store(store, create=True)
     for reference, path in runs[0].files.items():
         opened.add_file(reference, path)
@@ -89,7 +81,7 @@ def _submission(
 
     spec = (
         CrewSpec(opened.location, workers.actors, workers.ranks, ray)
-        if plan.todo and (ray or _repays_ray(plan))
+        if plan.todo and (ray or repays_ray(plan))
         else None
     )
     with closing(Workforce(opened, spec)) as crews:

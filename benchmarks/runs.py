@@ -13,18 +13,18 @@ import healpy as hp
 import numpy as np
 from common import CORES, figure, measured, row, sigmar_plan, sigmar_run, simons_observatory, table
 from floor import each_task
-from servers import Service
-from support import small_manifest
 
 import sigmar
+from servers import Service
 from sigmar.manifest.resolve import resolve
 from sigmar_core.physics.units import pixel_sigma
+from support import small_manifest
 
 
 def maps(nside, realizations, **more):
     sizes = {"survey.nside": nside, "inference.ell_max": min(2 * nside, 300), "realizations": realizations}
     return (
-        f"Nside {nside}, {realizations} skies",
+        f"Nside {nside} × {realizations}",
         "quickstart",
         sizes | {"cleaning.nside_beta": min(nside // 8, 16)} | more,
     )
@@ -69,7 +69,7 @@ def satellite(nside, realizations):
     }
     overrides |= {"sky.foregrounds": "builtin", "survey.footprint.galactic_cut.foregrounds": "builtin"}
     return (
-        f"Nside {nside}, {realizations} skies",
+        f"Nside {nside} × {realizations}",
         "litebird",
         overrides | {"inference.bandpowers.ell_max": 128},
     )

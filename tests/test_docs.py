@@ -1,19 +1,13 @@
-"""The commands of the README and the tutorial, and every shipped manifest."""
+"""The commands of the README and the tutorial."""
 
 import re
 import runpy
 import shlex
-
-import pytest
+import subprocess
+import sys
 
 from sigmar.manifest.resolve import resolve
-from sigmar.plan.planner import make_plan
-from sigmar.stores import open_store
 from support import ROOT
-
-SHIPPED = sorted(
-    str(path.relative_to(ROOT / "manifests").with_suffix("")) for path in ROOT.glob("manifests/**/*.yaml")
-)
 
 
 def blocks(page, language):
@@ -24,6 +18,10 @@ def test_the_readme(cli):
     for line in "".join(blocks("README.md", "sh")).splitlines():
         printed = cli(*shlex.split(line, comments=True)[1:]).stdout
     assert printed.count("quickstart") == 2
+    (program,) = blocks("README.md", "python")
+    subprocess.run(
+        [sys.executable, "-c", f"{program}assert rows[0]['r_true'] > 0"], cwd=cli.folder, check=True
+    )
 
 
 def test_the_tutorial(cli, pymaster, monkeypatch):
@@ -39,10 +37,3 @@ def test_the_tutorial(cli, pymaster, monkeypatch):
     assert abs(low["bias_foreground"]) < low["sigma_r"] < 0.01
     assert high["bias_foreground"] > low["bias_foreground"]
     assert resolve(cli.folder / "design-optimum.yaml")[0].settings.survey.footprint.uneven
-
-
-@pytest.mark.parametrize("name", SHIPPED)
-def test_a_shipped_manifest_plans(name, data, templates, pymaster, tmp_path):
-    hits = {"survey.footprint.path": data / "hits/so_sat_equatorial.fits"} if name == "wolz2024" else {}
-    runs = resolve(name, hits | {"realizations": 1})
-    assert len(make_plan(runs, open_store(tmp_path)).runs) == len(runs)

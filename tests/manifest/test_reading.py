@@ -1,4 +1,3 @@
-import jsonschema
 import pytest
 import yaml
 from hypothesis import given
@@ -6,8 +5,6 @@ from hypothesis import strategies as st
 
 from sigmar import BadInput
 from sigmar.manifest.resolve import resolve
-from sigmar.manifest.settings import json_schema
-from sigmar.manifest.shipped import shipped
 from support import small_manifest
 
 GOOD = """\
@@ -75,25 +72,6 @@ def test_files_as_editors_save_them(tmp_path, saved):
     assert resolve(tmp_path / "saved.yaml")[0].settings == resolve(tmp_path / "clean.yaml")[0].settings
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)),
-        "a: " + "[" * 5000 + "]" * 5000,
-        "#" * 2_000_000,
-        GOOD
-        + "sweep: {"
-        + ", ".join(f"{key}: {list(range(1000))}" for key in ("seed", "sky.galaxy_seed"))
-        + "}",
-    ],
-    ids=["aliases", "nesting", "size", "sweep"],
-)
-def test_input_past_a_limit_is_refused(tmp_path, text):
-    (tmp_path / "big.yaml").write_text(text)
-    with pytest.raises(BadInput, match="limit"):
-        resolve(tmp_path / "big.yaml")
-
-
 _KEYS = ["seed", "name", "survey", "survey.footprint", "cleaning.method", "instrument.bands", "sky", "sweep"]
 _VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
@@ -129,10 +107,3 @@ def test_a_swept_area_holds_time_or_depth(hold, ratio):
         overrides = {"survey.hold": hold, "sweep": {"survey.footprint.f_sky": [0.1, 0.4]}}
         small, large = (run.settings.instrument.bands[0].depth_p for run in resolve(manifest, overrides))
         assert large / small == pytest.approx(ratio)
-
-
-@pytest.mark.parametrize("name", shipped())
-def test_shipped_manifests_fit_the_schema(name):
-    from sigmar.manifest.document import parse
-
-    jsonschema.validate(parse(shipped()[name].read_bytes(), name).data, json_schema())

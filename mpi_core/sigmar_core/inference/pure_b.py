@@ -1,7 +1,7 @@
 """Pure B modes on a cut sky (Smith 2006), which take nothing from E.
 
 pymaster computes the coupling matrix. Its fields would work out the mask's derivatives again for every map, so
-maps go through `Purifier`, which keeps them. Its apodization takes a time that grows as Nside⁴, so ours replaces it.
+maps go through `Purifier`, which keeps them. Its taper's time grows as Nside⁴, so ours replaces it.
 """
 
 import ducc0

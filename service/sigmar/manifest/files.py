@@ -13,6 +13,8 @@ from pydantic import AfterValidator, ValidationInfo
 from sigmar.manifest.section import Problem
 from sigmar_core.products.store import REFERENCE, Store
 
+MAX_BYTES = 7_000_000_000  # the largest map that may be read has 6.4 GB
+
 
 @cache
 def _hash(path: Path, modified: int, size: int) -> str:
@@ -45,6 +47,10 @@ class Files:
         path = (self.folder / os.path.expanduser(text)).absolute()  # noqa: PTH111, as Path's raises for ~typo
         if not os.path.isfile(path):  # noqa: PTH113, as Path's raises for a long name
             raise Problem("", f"there is no file {path}; paths are relative to the manifest's folder")
+        if path.stat().st_size > MAX_BYTES:
+            raise Problem(
+                "", f"{path} is larger than the limit of {MAX_BYTES / 1e9:g} GB; is it the right file?"
+            )
         try:
             reference = reference_to(content_hash(path), path.name)
         except OSError as error:

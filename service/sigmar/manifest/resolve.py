@@ -1,7 +1,6 @@
 """From what the user wrote to fully specified runs, with their input files found and hashed."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,15 +50,15 @@ class Source:
     def validated(self, max_runs: int = MAX_RUNS) -> tuple[Sweep, list[Written]]:
         """This finds the files that the manifest names, and needs no templates."""
         document = documents.parse(self.text, self.label, self.numbered)
-        sweep = Sweep(document, [parse_override(text) for text in self.overrides])
-        if (count := sum(math.prod(map(len, grid.values())) for grid in sweep.grids)) > max_runs:
-            raise document.error(("sweep",), f"has {count:,} runs and the limit is {max_runs:,}; split it")
+        sweep = Sweep(document, [parse_override(text) for text in self.overrides], max_runs)
         sections: dict[str, Section] = {}
-        written = [(params, each, self._settings(each, sections)) for params, each in sweep]
-        if sum(settings.realizations for *_, settings in written) > MAX_SKIES:
-            raise document.error(
-                ("sweep",), f"runs times realizations passes the limit of {MAX_SKIES:,}; split it"
-            )
+        written, skies = [], 0
+        for params, each in sweep:
+            written.append((params, each, settings := self._settings(each, sections)))
+            if (skies := skies + settings.realizations) > MAX_SKIES:
+                raise document.error(
+                    ("sweep",), f"runs times realizations passes the limit of {MAX_SKIES:,}; split it"
+                )
         return sweep, written
 
     def _settings(self, document: Document, sections: dict[str, Section]) -> Settings:

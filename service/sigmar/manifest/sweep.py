@@ -44,7 +44,7 @@ def _grids(sweep: Document) -> list[Grid]:
 class Sweep:
     """`base` is the manifest without its sweep. An override of a swept key ends the sweep over it."""
 
-    def __init__(self, document: Document, overrides: list[Override]) -> None:
+    def __init__(self, document: Document, overrides: list[Override], max_runs: int) -> None:
         if not isinstance(document.data, dict):
             raise document.error((), "a manifest holds `key: value` lines; `sigmar init` writes an example")
         self.grids = _grids(document.part(("sweep",))) if "sweep" in document.data else [{}]
@@ -53,8 +53,8 @@ class Sweep:
         for key, value in overrides:
             self._override(key, value)
         runs = sum(math.prod(map(len, grid.values())) for grid in self.grids)
-        if runs > MAX_RUNS:
-            raise document.error(("sweep",), f"has {runs:,} runs and the limit is {MAX_RUNS:,}; split it")
+        if runs > max_runs:
+            raise document.error(("sweep",), f"has {runs:,} runs and the limit is {max_runs:,}; split it")
 
     def _override(self, key: str, value: Document) -> None:
         path = dotted_path(key)

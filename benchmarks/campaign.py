@@ -1,15 +1,12 @@
-"""All 164 simulations of Alonso's Table 1 from an empty store.
+"""All 164 simulations of Alonso's Table 1 from an empty store."""
 
-python benchmarks/campaign.py [KEY=VALUE ...]
-"""
-
-import sys
 import tempfile
-from pathlib import Path
 
-from common import sigmar_run
+from common import row, sigmar_plan, sigmar_run, table
 
-with tempfile.TemporaryDirectory() as folder:
-    run = sigmar_run("alonso2017/table1", Path(folder, "store"), *(f"--set={text}" for text in sys.argv[1:]))
-print(f"{len(run.rows)} runs: {run.seconds / 60:.1f} min")
-print(f"at most {run.memory_gb:.1f} GB of memory and {run.disk_gb:.1f} GB of disk")
+with tempfile.TemporaryDirectory() as store:
+    plan, run = sigmar_plan("alonso2017/table1", store, {}), sigmar_run("alonso2017/table1", store)
+table(f"`alonso2017/table1`, {len(run.result)} runs", "Measured", "Planned", "Target")
+row("Minutes", run.seconds / 60, plan["seconds"] / 60, "15")
+row("Peak GB of memory", run.memory_gb, plan["memory"] / 1e9, "6")
+row("Peak GB of disk", run.disk_gb, plan["peak_disk"] / 1e9, "15")

@@ -6,7 +6,7 @@ python benchmarks/cleaning.py [NSIDE NSIDE_BETA [FOREGROUNDS ...]]
 import sys
 
 import numpy as np
-from common import CORES, best_time, has_peer, observed_sky
+from common import CORES, best_time, has_peer, observed_sky, row, table
 
 from sigmar_core.cleaning import bayesian
 from sigmar_core.physics.harmonics import to_nested, to_ring
@@ -30,15 +30,21 @@ def fgbuster():
 
 
 def error(cmb):
-    return f"median CMB error {np.median(np.abs(cmb - sky.cmb)):.3f} µK"
+    return f"{np.median(np.abs(cmb - sky.cmb)):.3f}"
 
 
 ours()  # compiles
 seconds, cmb = best_time(ours)
-print(f"Nside {nside}, {len(sky.maps)} bands, {12 * nside_beta**2} superpixels, {CORES} cores")
-print(f"sigmar    {seconds:8.2f} s  {error(cmb)}")
 wide = best_time(lambda: ours(0.3))[0]
-print(f"30% bands {wide:8.2f} s  ({wide / seconds:.2f}× as long)")
+table(
+    f"Nside {nside}, {len(sky.maps)} bands, {12 * nside_beta**2:,} superpixels",
+    "Seconds",
+    "Ratio",
+    "Target",
+    "Median CMB error, µK",
+)
+row("sigmar's posterior, fixed priors", seconds, "1", "", error(cmb))
+row("The same with bands 30% wide", wide, wide / seconds, "At most 2", "")
 if has_peer("fgbuster"):
     theirs, cmb = fgbuster()
-    print(f"fgbuster  {theirs:8.2f} s  {error(cmb)}  ({theirs / seconds:.0f}× as long)")
+    row("fgbuster's point estimate", theirs, theirs / seconds, "At least 100", error(cmb))

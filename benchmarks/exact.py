@@ -1,25 +1,21 @@
 """The exact TQU likelihood at Nside 64, on one MPI rank for each core. Start-up is not timed.
 
-python benchmarks/exact.py           f_sky 0.07, beside PICSLike (`pip install picslike`)
-python benchmarks/exact.py large     the 25% cap of Farhang et al., and as many pixels with a Galactic cut
-python benchmarks/exact.py rate      the distributed Cholesky factorization beside threaded LAPACK's
+python benchmarks/exact.py [peer] [large] [rate]
 """
 
 import json
-import os
 import resource
-import subprocess
 import sys
 import tempfile
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import healpy as hp
 import numpy as np
-from common import CORES, best_time, has_peer
+from common import CORES, best_time, figure, has_peer, on_ranks, row, table
 from scipy.linalg import lapack
 
 from sigmar.manifest.cosmology import Cosmology
-from sigmar.runner.launcher import mpi_program
 from sigmar_core.inference.exact.counting import ModeCounting
 from sigmar_core.inference.exact.interpolation import Axis
 from sigmar_core.inference.exact.model import Likelihood, Noise, PixelModel
@@ -102,24 +98,6 @@ def as_a_rank(shape):
         print(json.dumps(found))
 
 
-def on_ranks(shape):
-    settings = {"OMP_NUM_THREADS": "1", "UCX_TLS": "self,sm", "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
-    command = [mpi_program("mpiexec.gforker"), "-n", str(CORES), sys.executable, "-m", "mpi4py", __file__]
-    return json.loads(subprocess.check_output([*command, "rank", shape], env=os.environ | settings))
-
-
-def ours(shape):
-    found = on_ranks(shape)
-    print(
-        f"sigmar, {shape}: {found['rows']} rows, {found['point']:.2f} s a point, {found['memory_gb']:.1f} GB"
-    )
-    if "curve" in found:
-        print(
-            f"  100 values of r: {found['curve']:.2f} s, {found['points']} points, error {found['error']:.0e}"
-        )
-    return found
-
-
 def picslike(count=None):
     """The seconds of one point with its default settings, and its ln L, on the first `count` pixels."""
     from picslike import PICSLike
@@ -150,32 +128,50 @@ def picslike(count=None):
 
 
 def beside_picslike():
-    irregular, cap = ours("irregular"), ours("cap")
+    irregular, cap = (on_ranks(__file__, shape) for shape in ("irregular", "cap"))
+    theirs = None
     if has_peer("picslike"):
-        picslike(30)  # compiles
-        seconds, log_like = picslike()
-        print(
-            f"PICSLike: {seconds:.1f} s a point; its ln L differs by {log_like - irregular['log_like']:.0e}"
+        with redirect_stdout(sys.stderr):
+            picslike(30)  # compiles
+            theirs, log_like = picslike()
+        assert abs(log_like - irregular["log_like"]) < 1e-5
+    assert max(irregular["error"], cap["error"]) < 1e-3
+    for label, found, work, points, target in (
+        ("One point, irregular mask", irregular, "point", 1, 6),
+        ("100 values of r, irregular mask", irregular, "curve", 100, 100),
+        ("100 values of r, cap", cap, "curve", 100, 1000),
+    ):
+        peer = (
+            f"PICSLike: {figure(points * theirs)} s, {figure(points * theirs / found[work])}×"
+            if theirs
+            else ""
         )
-        print(f"  one point: {seconds / irregular['point']:.1f}× as long")
-        for name, found in (("irregular", irregular), ("cap", cap)):
-            print(f"  100 values of r, {name}: {100 * seconds / found['curve']:.0f}× as long")
+        row(label, found["rows"], found[work], found["memory_gb"], peer, f"{target:,}×")
 
 
 def large():
-    ours("large cap")
-    ours("large cut")
+    for label, shape, target in (
+        ("25% cap", "large cap", "20 s"),
+        ("with a Galactic cut", "large cut", "16 GB"),
+    ):
+        found = on_ranks(__file__, shape)
+        row(f"One point, {label}", found["rows"], found["point"], found["memory_gb"], "", target)
 
 
 def rate():
-    distributed = on_ranks("cholesky")["seconds"]
+    alone, found = (on_ranks(__file__, "cholesky", ranks=ranks) for ranks in (1, CORES))
     matrix = np.full((RATE_ROWS, RATE_ROWS), 0.5, order="F")
     np.fill_diagonal(matrix, 1)
     threaded, _ = best_time(lambda: lapack.dpotrf(matrix, lower=1, clean=0, overwrite_a=1), 1)
-    print(f"Cholesky of {RATE_ROWS} rows: {distributed:.1f} s on {CORES} ranks, {threaded:.1f} s in LAPACK")
-    print(f"  {threaded / distributed:.0%} of threaded LAPACK's rate")
+    lapacks = f"Threaded LAPACK: {figure(threaded)} s, {threaded / found['seconds']:.0%}"
+    row(f"Cholesky on {CORES} ranks", RATE_ROWS, found["seconds"], found["memory_gb"], lapacks, "85%")
+    gain = f"{CORES} ranks are {alone['seconds'] / found['seconds']:.2f}× faster"
+    row("Cholesky on one rank", RATE_ROWS, alone["seconds"], alone["memory_gb"], gain, "1.7× for two")
 
 
-if __name__ == "__main__":
-    modes = {"peer": beside_picslike, "large": large, "rate": rate, "rank": as_a_rank}
-    modes[(sys.argv[1:] or ["peer"])[0]](*sys.argv[2:])
+if sys.argv[1:2] == ["rank"]:
+    as_a_rank(sys.argv[2])
+else:
+    table("Work", "Rows", "Seconds", "Peak GB", "Beside", "Target")
+    for name in sys.argv[1:] or ("peer", "large", "rate"):
+        {"peer": beside_picslike, "large": large, "rate": rate}[name]()

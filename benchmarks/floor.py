@@ -84,7 +84,9 @@ class Clocks(ExitStack):
         return timed
 
     def _charge(self, method, seconds):
-        def charged(store, *arguments, real=getattr(Store, method)):
+        real = getattr(Store, method)
+
+        def charged(store, *arguments):
             self.spent["disk"] += seconds(*arguments)
             return real(store, *arguments)
 

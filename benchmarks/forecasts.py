@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import best_time, observed_sky, sigmar_run
+from common import best_time, figure, observed_sky, row, sigmar_run, table
 
 from sigmar_core.cleaning import bayesian
 from sigmar_core.cleaning.model import Priors
@@ -15,6 +15,7 @@ from sigmar_core.physics import delensing
 from sigmar_core.physics.harmonics import gaussian_beam
 from sigmar_core.physics.spectra import BB, EE, camb_spectra
 
+table("What", "Measured", "Target")
 with tempfile.TemporaryDirectory() as folder:
     sweep = {
         "survey.footprint.f_sky": [round(0.03 * n, 2) for n in range(1, 11)],
@@ -22,22 +23,20 @@ with tempfile.TemporaryDirectory() as folder:
         "inference.ell_min": list(range(20, 70, 5)),
     }
     for label, settings in {
-        "fixed indices, lensing 0.3": ["sky.lensing_residual=0.3"],
-        "marginalized indices, auto delensing": ["cleaning.fit_indices=true"],
+        "fixed indices": {"sky.lensing_residual": 0.3},
+        "marginalized indices and `lensing_residual: auto`": {"cleaning.fit_indices": True},
     }.items():
-        overrides = [f"--set={text}" for text in (f"sweep={sweep}", *settings)]
-        for state in ("empty store", "cached"):
-            run = sigmar_run("alonso2017/fig2", Path(folder, label), *overrides)
-            print(f"{len(run.rows)} Fisher designs, {label}, {state}: {run.seconds:.1f} s")
+        run = sigmar_run("alonso2017/fig2", Path(folder, label), {"sweep": sweep, **settings})
+        row(
+            f"{len(run.result):,} Fisher designs by `sigmar run`, {label}", f"{figure(run.seconds)} s", "10 s"
+        )
 
 sky = observed_sky(256, ["builtin"], "TQU")
 spectra = camb_spectra(sky.settings.cosmology.model_dump(exclude={"preset", "r"}), delensing.LMAX)
 inputs = spectra.unlensed[EE], spectra.lensed[[EE, BB]], spectra.potential[0]
 inverse_noise = gaussian_beam(3, delensing.LMAX) ** 2 / np.radians(1.8 / 60) ** 2
-for state in ("first call", "later calls"):
-    print(
-        f"delensing, {state}: {best_time(lambda: delensing.lensing_residual(*inputs, inverse_noise), 1)[0]:.3f} s"
-    )
+seconds, _ = best_time(lambda: delensing.lensing_residual(*inputs, inverse_noise), 1)
+row("Iterated delensing, first call", f"{figure(seconds)} s", "0.5 s")
 
 # The paper's priors, on every 64th superpixel of 256 pixels.
 mean, width = np.array([-3, 1.54, 20]), np.full(3, 0.5)
@@ -51,7 +50,9 @@ for gibbs, steps in ((False, 20_000), (True, 5000)):
         seconds, (_, chains) = best_time(sample, 2)
         total += seconds / (len(scatter) * 4 * 1.25 * steps)  # burn-in steps count
         efficiency.append(chains.effective_samples.min(axis=1) / (4 * steps))
-    name = "Gibbs" if gibbs else "marginal"
-    print(
-        f"{name} step for TQU on one core: {1e6 * total:.2f} µs, {np.median(efficiency):.4f} effective samples"
+    found = f"{figure(1e6 * total)} µs, {figure(np.median(efficiency))} effective samples"
+    row(
+        f"A step of the {'Gibbs' if gibbs else 'marginal'} sampler, TQU, one core",
+        found,
+        "" if gibbs else "1.1 µs",
     )

@@ -4,10 +4,11 @@ python benchmarks/nilc.py [NSIDE [FOREGROUNDS ...]]
 """
 
 import sys
+from contextlib import redirect_stdout
 from types import SimpleNamespace
 
 import numpy as np
-from common import CORES, best_time, has_peer, observed_sky
+from common import CORES, best_time, has_peer, observed_sky, row, table
 
 from sigmar_core.cleaning import nilc
 from sigmar_core.physics import harmonics
@@ -29,7 +30,7 @@ def residual(cleaned):
     error = harmonics.synthesis(harmonics.filtered(alm, np.clip(np.arange(lmax + 1) / 15 - 1, 0, 1)), nside)[
         0
     ]
-    return "  ".join(f"{error[mask].std():.4f} µK on {share:.0%}" for share, mask in masks.items())
+    return ", ".join(f"{error[mask].std():.3f}" for mask in masks.values())
 
 
 def cmbroom(ilc_bias):
@@ -58,12 +59,11 @@ def cmbroom(ilc_bias):
 
 nilc.clean(maps, 1.5, lmax, CORES)  # compiles
 seconds, cleaned = best_time(lambda: nilc.clean(maps, 1.5, lmax, CORES))
-print(f"Nside {nside}, {len(maps)} bands, {len(windows)} needlets, {CORES} cores")
-print(f"sigmar              {seconds:6.2f} s  residual {residual(cleaned)}")
+title = f"NILC at Nside {nside}, {len(maps)} bands, {len(windows)} needlets"
+table(title, "Seconds", "Ratio", "Target", "Residual on 10% and 40% of the sky, µK")
+row("sigmar", seconds, "1", "", residual(cleaned))
 if has_peer("broom"):
     for ilc_bias in (0.01, 0.001):
-        theirs, cleaned = best_time(lambda bias=ilc_bias: cmbroom(bias), 1)
-        print(
-            f"cmbroom, bias {ilc_bias:5} {theirs:6.2f} s  residual {residual(cleaned)}"
-            f"  ({theirs / seconds:.0f}× as long)"
-        )
+        with redirect_stdout(sys.stderr):
+            theirs, cleaned = best_time(lambda bias=ilc_bias: cmbroom(bias), 1)
+        row(f"cmbroom, `ilc_bias` {ilc_bias}", theirs, theirs / seconds, "At least 10", residual(cleaned))

@@ -1,68 +1,94 @@
-"""The command line at its smallest and largest: its help, the plan of 10,000 runs, and 1,000 realizations.
+"""Growth with the resolution, the realizations and the ranks.
 
-python benchmarks/scale.py [startup] [plan] [realizations]
+python benchmarks/scale.py [resolution] [realizations] [ranks]
 """
 
-import subprocess
+import json
 import sys
 import tempfile
-from pathlib import Path
 
-from common import best_time, sigmar_run
+import numpy as np
+from common import CORES, best_time, figure, folder_gb, on_ranks, row, sigmar_plan, sigmar_run, table
 
-PROGRAM = Path(sys.executable).with_name("sigmar")
-
-
-def seconds(*command, repeats):
-    return best_time(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL), repeats)[0]
-
-
-def startup():
-    ours, floor = (
-        seconds(PROGRAM, "--help", repeats=5),
-        seconds(sys.executable, "-c", "import typer", repeats=5),
-    )
-    print(f"sigmar --help: {ours:.2f} s, of which Python and Typer take {floor:.2f} s")
+from sigmar.manifest.resolve import resolve
+from sigmar.plan.planner import make_plan
+from sigmar.stores import open_store
+from sigmar_core.jobs.execute import execute
+from sigmar_core.jobs.mpi import start_mpi
+from sigmar_core.parallel.world import Solo
+from sigmar_core.physics import harmonics
+from sigmar_core.products import markers
 
 
-def plan():
-    shared = {
-        "sky.lensing_residual": [n / 20 for n in range(1, 21)],
-        "inference.ell_min": [10, 15, 20, 25, 30],
-    }
-    maps = ("quickstart", shared | {"seed": [*range(20)], "cleaning.nside_beta": [0, 2, 4, 8, 16]})
-    for label, (manifest, sweep), count in (
-        ("Fisher designs", ("alonso2017/fig2", shared | {"instrument.ell_knee": [*range(100)]}), 1),
-        ("runs on maps", maps, 1),
-        ("runs on maps, 4 realizations each", maps, 4),
-    ):
-        with tempfile.TemporaryDirectory() as store:
-            options = f"--set=sweep={sweep}", f"--set=realizations={count}", f"--store={store}"
-            # A small Nside, or the plan is refused for its disk.
-            small = "--set=survey.nside=32", "--set=inference.ell_max=64"
-            taken = seconds(PROGRAM, "plan", manifest, *options, *small, repeats=1)
-        print(f"the plan of 10,000 {label}: {taken:.1f} s")
+def run_row(label, overrides, note):
+    with tempfile.TemporaryDirectory() as store:
+        plan, run = sigmar_plan("quickstart", store, overrides), sigmar_run("quickstart", store, overrides)
+        pairs = (
+            (run.seconds, plan["seconds"]),
+            (run.memory_gb, plan["memory"] / 1e9),
+            (run.disk_gb, plan["peak_disk"] / 1e9),
+        )
+        row(label, *(f"{figure(found)} ({figure(planned)})" for found, planned in pairs), note(run, store))
 
 
-def realizations():
-    for count in (250, 1000):
-        with tempfile.TemporaryDirectory() as folder:
-            overrides = (
-                f"realizations={count}",
-                "survey.nside=64",
-                "inference.ell_max=128",
-                "cleaning.nside_beta=2",
-            )
-            run = sigmar_run(
-                "quickstart", store := Path(folder, "store"), *(f"--set={text}" for text in overrides)
-            )
-            left = sum(path.stat().st_size for path in store.rglob("*") if path.is_file())
-        print(
-            f"{count} realizations at Nside 64: {run.seconds:.0f} s, {run.memory_gb:.2f} GB of memory, "
-            f"{run.disk_gb:.2f} GB of disk at most and {left / 1e9:.2f} GB at the end"
+def resolution():
+    for nside in (256, 512, 1024):
+        alm = harmonics.unit_alm(np.random.default_rng(0), harmonics.band_limit(nside)).astype(np.complex64)
+        transform, _ = best_time(
+            lambda alm=alm, nside=nside: harmonics.synthesis(np.array([alm, alm]), nside)
+        )
+        overrides = {
+            "instrument.preset": "litebird",
+            "survey.nside": nside,
+            "realizations": 1,
+            "cleaning.nside_beta": 16,
+        }
+        run_row(
+            f"Nside {nside}, LiteBIRD's 15 bands",
+            overrides,
+            lambda run, _, transform=transform: f"As long as {run.seconds / transform:.0f} full transforms",
         )
 
 
-if __name__ == "__main__":
-    for name in sys.argv[1:] or ("startup", "plan", "realizations"):
-        {"startup": startup, "plan": plan, "realizations": realizations}[name]()
+def realizations():
+    for count in (300, 1000):
+        overrides = {
+            "realizations": count,
+            "survey.nside": 64,
+            "inference.ell_max": 128,
+            "cleaning.nside_beta": 4,
+        }
+        run_row(
+            f"{count:,} skies at Nside 64", overrides, lambda _, store: f"{figure(folder_gb(store))} GB stay"
+        )
+
+
+def as_a_rank(folder, priors):
+    world, store = start_mpi(), open_store(folder, create=True)
+    overrides = {"survey.nside": 512, "cleaning.nside_beta": 16, "cleaning.priors": priors, "realizations": 1}
+    todo, times = world.bcast(make_plan(resolve("quickstart", overrides), store).todo), []
+    for task in (task for task in todo if not task.job.mpi and world.rank == 0):
+        execute(store, task, Solo())
+    for task in [task for task in todo if task.job.stage == "clean"] * 5:
+        world.Barrier()
+        times.append(best_time(lambda task=task: execute(store, task, world), 1)[0])
+        if world.rank == 0:
+            markers.delete(store, task.key)
+    if world.rank == 0:
+        print(json.dumps(min(times)))
+
+
+def ranks():
+    with tempfile.TemporaryDirectory() as folder:
+        for priors in ("pooled", "fixed"):
+            alone, together = (on_ranks(__file__, folder, priors, ranks=count) for count in (1, CORES))
+            label = f"Cleaning one S4 sky at Nside 512 on {CORES} ranks, {priors} priors"
+            row(label, together, "", "", f"{alone / together:.2f}× faster than on one")
+
+
+if sys.argv[1:2] == ["rank"]:
+    as_a_rank(*sys.argv[2:])
+else:
+    table("Work", "Seconds (planned)", "Peak GB of memory", "of disk", "")
+    for name in sys.argv[1:] or ("resolution", "realizations", "ranks"):
+        {"resolution": resolution, "realizations": realizations, "ranks": ranks}[name]()

@@ -17,14 +17,13 @@ import httpx
 import numpy as np
 import psutil
 import yaml
+from common import figure, row, table
 
 import sigmar
+from servers import Minio, Postgres, RayCluster, Service, full_service
 from sigmar.catalog.table import NUMBERS, runs
 from sigmar.manifest.resolve import resolve
 from sigmar.stores import open_site
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from servers import Minio, Postgres, RayCluster, Service, full_service
 from support import about, numbers, small_manifest
 
 RUNS = 100_000
@@ -39,10 +38,10 @@ SORTS = (
 )
 
 
-def made_up_rows(rng):
+def made_up_rows(rng, count=RUNS):
     """Sweeps of 100 runs, each with a whole resolved manifest."""
     base = resolve("quickstart")[0].settings.content()
-    for number in range(RUNS):
+    for number in range(count):
         params = {"cleaning.nside_beta": rng.choice([0, 4, 8, 16, 32]), "sky.lensing_residual": rng.random()}
         manifest = base | {
             "seed": number // 100,
@@ -94,10 +93,8 @@ def time_pages(label, service):
         start = time.perf_counter()
         service.http.get("/api/runs", params=asked).raise_for_status()
         times.append(1e3 * (time.perf_counter() - start))
-    median, p95, worst = np.percentile(times, [50, 95, 100])
-    print(
-        f"a page of 50 from {RUNS:,} runs, {label}: median {median:.1f} ms, 95% {p95:.1f} ms, worst {worst:.0f} ms"
-    )
+    found = "median {} ms, 95th percentile {} ms".format(*map(figure, np.percentile(times, [50, 95])))
+    row(f"A page of 50 among {RUNS:,} runs over HTTP, {label}", found, "50 ms")
 
 
 def catalog():
@@ -138,12 +135,9 @@ def burst(count=200):
         service.kill()
         service.start()
         accepted = [answer.json()["id"] for answer in answers if answer.status_code == 202]
-        done = sum(row["status"] == "done" for id in accepted for row in service.client.wait(id))
-        print(
-            f"{count} submissions at once: {len(accepted)} accepted in {max(ends) - min(starts):.1f} s; "
-            f"after a SIGKILL, {done} done in {time.perf_counter() - min(starts):.0f} s, "
-            f"as {len(service.client.query())} runs"
-        )
+        done = sum(each["status"] == "done" for id in accepted for each in service.client.wait(id))
+        found = f"{len(accepted)} accepted in {figure(max(ends) - min(starts))} s, and {done} finish"
+        row(f"{count} submissions at once, then a SIGKILL of the service", found, "All")
 
 
 def ensemble(nside=256, realizations=16):
@@ -164,18 +158,12 @@ def ensemble(nside=256, realizations=16):
         rows = service.client.run("quickstart", overrides)
         assert numbers(rows) == about(expected)
         full, server = time.perf_counter() - start, sum(psutil.Process(minio.process.pid).cpu_times()[:2])
-    print(
-        f"{realizations} realizations at Nside {nside}: embedded {embedded:.1f} s, full stack {full:.1f} s "
-        f"({full / embedded:.2f}×), while MinIO used {server:.1f} s of the same cores"
-    )
-    for label, (row,) in (("embedded", expected), ("full stack", rows)):
-        print(
-            f"  {label}:",
-            ", ".join(f"{stage} {spent:.1f} s" for stage, spent in row["stage_seconds"].items()),
-        )
+    found = f"{figure(full)} s, {full / embedded:.2f}× the embedded time; MinIO used {figure(server)} s of the cores"
+    row(f"{realizations} skies at Nside {nside} on the full stack", found, "1.3×")
 
 
 if __name__ == "__main__":
+    table("What", "Measured", "Target")
     for argument in sys.argv[1:] or ("catalog", "burst", "ensemble"):
         name, _, values = argument.partition("=")
         {"catalog": catalog, "burst": burst, "ensemble": ensemble}[name](

@@ -158,7 +158,7 @@ def ensemble(nside=256, realizations=16):
         rows = service.client.run("quickstart", overrides)
         assert numbers(rows) == about(expected)
         full, server = time.perf_counter() - start, sum(psutil.Process(minio.process.pid).cpu_times()[:2])
-    found = f"{figure(full)} s, {full / embedded:.2f}× the embedded time; MinIO used {figure(server)} s of the cores"
+    found = f"{figure(full)} s, {full / embedded:.2f}× the embedded time; MinIO used {figure(server)} CPU s"
     row(f"{realizations} skies at Nside {nside} on the full stack", found, "1.3×")
 
 

@@ -17,12 +17,17 @@ ON_MAPS = {
     "nside": lambda nside: min(nside, 32),
     "nside_beta": lambda nside: nside // 8 if nside > 4 else min(nside, 1),
     "realizations": lambda count: min(count, 2),
+    "ell_min": lambda ell: min(ell, 30),
     "ell_max": lambda _: 64,
     "steps": lambda _: 200,
     "apodization_deg": lambda _: 10,
     "lensing": lambda _: "gaussian",  # remapping takes ten seconds at any Nside
 }
-ON_THE_ENSEMBLE = {"nside": lambda nside: max(nside // 4, 8), "leakage_ell": lambda _: 20}
+ON_THE_ENSEMBLE = {
+    "nside": lambda nside: nside // 2,
+    "f_sky": lambda f_sky: max(f_sky, 0.003),  # a footprint has 100 pixels at least
+    "leakage_ell": lambda _: 20,
+}
 
 
 def reduced(data, rules, key=""):

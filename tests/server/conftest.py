@@ -34,7 +34,7 @@ def service():
     """The service with its defaults but for short turns, holding a finished sweep named `small`."""
     with Service("--actors=2", "--turn-seconds=2") as service:
         service.rows = service.client.run(
-            small_manifest(realizations=2, sweep={"cleaning.nside_beta": [0, 4]})
+            small_manifest(realizations=3, sweep={"cleaning.nside_beta": [0, 4]})
         )
         yield service
 

@@ -17,7 +17,7 @@ ON_MAPS = {
     "nside": lambda nside: min(nside, 32),
     "nside_beta": lambda nside: nside // 8 if nside > 4 else min(nside, 1),
     "realizations": lambda count: min(count, 2),
-    "ell_min": lambda ell: min(ell, 30),
+    "ell_min": lambda ell: ell if ell == "patch" else min(ell, 30),
     "ell_max": lambda _: 64,
     "steps": lambda _: 200,
     "apodization_deg": lambda _: 10,

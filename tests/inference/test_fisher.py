@@ -67,8 +67,7 @@ def test_simulations_match_mode_counting(tmp_path, cleaning, foregrounds, tolera
 
 
 def test_a_forecast_starts_neither_ray_nor_mpi(cli):
-    manifest = cli.write(forecast())
-    cli("run", manifest)  # CAMB runs in an actor, once
+    cli.write(forecast())
     script = "import sigmar, subprocess; subprocess.Popen = None\n"
     script += "print(sigmar.run('design.yaml', ['cosmology.r=0.01']))"
     done = subprocess.run([sys.executable, "-c", script], cwd=cli.folder, capture_output=True, text=True)

@@ -58,7 +58,7 @@ def test_a_shipped_manifest(name, store, data, templates, pymaster, tmp_path, mo
     runs = resolve(name, hits | {"realizations": 1})
     assert len(make_plan(runs, open_store(tmp_path)).runs) == len(runs)
 
-    monkeypatch.setattr(local, "repays_ray", lambda _: False)  # starting it would take longer than the runs
+    monkeypatch.setattr(local, "uses_ray", lambda *_: False)  # starting it would take longer than the runs
     monkeypatch.setattr(page, "_DETAILED_RUNS", 1)
     small = reduced(manifest, ON_THE_ENSEMBLE if name.startswith("farhang") else ON_MAPS)
     rows = sigmar.run(small | {"sweep": thinned(small.get("sweep", {}))}, hits, store=store)

@@ -45,6 +45,13 @@ def warm(store, finished):
     return shutil.copytree(finished[0].store, store, ignore=maps, dirs_exist_ok=True)
 
 
+def test_a_short_plan_gives_the_same_numbers_without_ray(finished, cli):
+    warm(cli.store, finished)
+    rows = cli.json("run", finished[0].folder / "design.yaml")
+    assert numbers(rows) == about(finished[1])
+    assert set(re.findall(r" s on (.*) at ", cli("logs", rows[0]["run_id"]).stdout)) == {"the caller"}
+
+
 @pytest.fixture(scope="module")
 def long_run(tmp_path_factory, finished):
     manifest = small_manifest(realizations=3, cleaning={"nside_beta": 16, "priors": "fixed"})
@@ -55,7 +62,7 @@ def long_run(tmp_path_factory, finished):
 def test_an_interrupted_run_leaves_nothing_behind_and_resumes(cli, finished, long_run, victim, code):
     manifest, expected = long_run
     warm(cli.store, finished)
-    command = [PROGRAM, "run", cli.write(manifest)]
+    command = [PROGRAM, "run", cli.write(manifest), "--ranks=2"]
     caller = psutil.Popen(command, cwd=cli.folder, stderr=subprocess.PIPE, text=True, start_new_session=True)
     wait_for(lambda: list(cli.store.glob("products/bayesian-*")))
     started = caller.children(recursive=True)

@@ -70,8 +70,8 @@ def _gather_shards(output: Attempt, world: World) -> None:
             output.write_shard(name, at, parts)
 
 
-def execute(store: Store, task: Task, world: World) -> Event:
-    """Make and publish the task's product. Every rank of `world` calls this."""
+def execute(store: Store, task: Task, world: World, worker: str = "the caller") -> Event:
+    """Make and publish the task's product. Every rank of `world` calls this. The log names a lone `worker`."""
     if task.job.versions() != task.versions:
         raise RuntimeError(
             f"this worker has {task.job.versions()}, but the plan was made for {task.versions}"
@@ -113,8 +113,7 @@ def execute(store: Store, task: Task, world: World) -> Event:
         state = {"attempt": name, "lifetime": task.job.lifetime, "lineage": lineage}
         markers.publish(store, provenance | content | state)
     world.bcast(None)  # the next task may read this product
-    alone = "an actor" if "SIGMAR_NODE" in os.environ else "the caller"
-    where = (f"{world.size} MPI ranks" if world.size > 1 else "an MPI rank") if task.job.mpi else alone
+    where = f"{world.size} MPI ranks" if world.size > 1 else worker
     hosts = ", ".join(dict.fromkeys(nodes or ()))
     return Event(task.key, "done", f"{seconds:.2f} s on {where} at {hosts}\n{log.getvalue()}")
 

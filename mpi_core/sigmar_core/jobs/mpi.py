@@ -68,7 +68,7 @@ def run_batch(store: Store, tasks: Sequence[Task], world: Any, report: Callable[
             report(Event(task.key, "started"))
         task = taken[world.rank % len(taken)]
         try:
-            event = execute(store, task, world if len(taken) == 1 else Solo())
+            event = execute(store, task, world if len(taken) == 1 else Solo(), "an MPI rank")
         except Exception as error:
             report(failure(task, error, f"rank {world.rank} of {world.size} at {node_name()}"))
             time.sleep(0.3)  # an abort drops output that the launcher has not yet passed on

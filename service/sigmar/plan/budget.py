@@ -15,6 +15,8 @@ from sigmar_core.products.store import Store
 
 _WAVE_BYTES = 1.5e9  # of transient maps; an MPI job starts once per wave
 _RAY_SECONDS, _RAY_MEMORY, _MPI_SECONDS = 4.5, 400e6, 1.0
+_SHORT_SECONDS = 3.0  # the least that Ray takes to start
+_LOADING_SECONDS = 1.5  # of the libraries, where the caller does the work
 _IDLE_ACTOR_MEMORY = 120e6
 _BASE_MEMORY = 1.5e9  # Ray and a few idle workers, whatever the Nside
 _MAX_DEFAULT_WORKERS = 8
@@ -24,6 +26,7 @@ _MAX_DEFAULT_WORKERS = 8
 class Workers:
     actors: int
     ranks: int
+    optional: bool = False  # nobody asked for them, so a short plan may do without
 
     @classmethod
     def choose(cls, actors: int | None = None, ranks: int | None = None) -> "Workers":
@@ -33,7 +36,7 @@ class Workers:
         usual = min(cores or 1, _MAX_DEFAULT_WORKERS)
         if min(count for count in (actors, ranks, 1) if count is not None) < 1:
             raise BadInput("the numbers of actors and ranks must be at least 1")
-        return cls(actors or usual, ranks or usual)
+        return cls(actors or usual, ranks or usual, optional=not (actors or ranks))
 
 
 def waves(tasks: Sequence[Task]) -> Iterator[list[Task]]:
@@ -50,10 +53,11 @@ def waves(tasks: Sequence[Task]) -> Iterator[list[Task]]:
         yield wave
 
 
-def repays_ray(plan: Plan) -> bool:
-    """Fisher forecasts, for one, need only CAMB's spectra, which take less time than Ray takes to start."""
-    seconds = sum(task.cost.seconds for task in plan.todo if task.job.place == "actor")
-    return seconds > _RAY_SECONDS or any(task.job.mpi for task in plan.todo)
+def uses_ray(plan: Plan, workers: Workers) -> bool:
+    """A plan that ends before Ray would have started is left to the caller."""
+    if any(task.job.mpi for task in plan.todo) and not workers.optional:
+        return True
+    return sum(task.cost.seconds for task in plan.todo if task.job.place != "inline") > _SHORT_SECONDS
 
 
 def _spread(run: Settings, nside: int | None = None) -> float:
@@ -63,7 +67,7 @@ def _spread(run: Settings, nside: int | None = None) -> float:
 def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
     """Seconds, peak bytes of memory and bytes of disk: for each kind of task, and in all."""
     stages: dict[str, dict[str, Any]] = {}
-    uses_ray = repays_ray(plan)
+    on_ray = uses_ray(plan, workers)
     unfinished = [planned for planned in plan.runs if planned.todo]
     spread = {key: size for each in unfinished if (size := _spread(each.run.settings)) for key in each.todo}
     for task, state in [*((task, "todo") for task in plan.todo), *((task, "cached") for task in plan.cached)]:
@@ -72,15 +76,13 @@ def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
         row[state] += 1
         if state == "todo":
             count = (
-                {"mpi": workers.ranks, "actor": workers.actors, "inline": 1}[task.job.place]
-                if uses_ray
-                else 1
+                {"mpi": workers.ranks, "actor": workers.actors, "inline": 1}[task.job.place] if on_ray else 1
             )
             busy = count if task.job.mpi else min(count, row["todo"])
             idle = workers.actors * _IDLE_ACTOR_MEMORY
             row["seconds"] += task.cost.seconds / count
             shared = spread.get(task.key, 0) * (task.job.mpi and task.job.stage == "infer")
-            own = (_RAY_MEMORY + idle) * uses_ray + busy * task.cost.memory
+            own = (_RAY_MEMORY + idle) * on_ray + busy * task.cost.memory
             row["memory"] = max(row["memory"], own + shared)
             row["disk"] += task.cost.disk
     kept = {key for run in plan.runs for key in run.kept}
@@ -88,9 +90,8 @@ def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
         task.cost.disk for task in plan.todo if task.job.lifetime == "transient" and task.key not in kept
     ]
     lasting = sum(row["disk"] for row in stages.values()) - sum(passing)
-    start_up = _RAY_SECONDS * uses_ray + _MPI_SECONDS * sum(
-        any(t.job.mpi for t in w) for w in waves(plan.todo)
-    )
+    jobs = sum(any(task.job.mpi for task in wave) for wave in waves(plan.todo))
+    start_up = _RAY_SECONDS + _MPI_SECONDS * jobs if on_ray else _LOADING_SECONDS * bool(plan.todo)
     memory = max((row["memory"] for row in stages.values()), default=0.0)
     largest = max((planned.run.settings for planned in unfinished), key=_spread, default=None)
     return {

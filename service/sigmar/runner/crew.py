@@ -44,7 +44,7 @@ class Worker:
     def execute(self, task: Task, threads: int) -> Event:
         ducc0.misc.resize_thread_pool(threads)
         try:
-            return execute(self.store, task, Solo())
+            return execute(self.store, task, Solo(), "an actor")
         except Exception as error:
             return failure(task, error, "an actor")
 

@@ -1,4 +1,4 @@
-"""Tasks that take milliseconds run in the caller, and start neither Ray nor MPI."""
+"""Tasks that take milliseconds, and the whole of a short plan, run in the caller without Ray or MPI."""
 
 import threading
 from collections.abc import Generator, Sequence

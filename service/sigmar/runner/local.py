@@ -8,7 +8,7 @@ from sigmar.catalog import records
 from sigmar.catalog.index import Catalog
 from sigmar.errors import BadInput, RunFailed
 from sigmar.manifest.resolve import Manifest, Overrides, resolve
-from sigmar.plan.budget import Workers, estimate, refuse_what_cannot_fit, repays_ray
+from sigmar.plan.budget import Workers, estimate, refuse_what_cannot_fit, uses_ray
 from sigmar.plan.planner import Plan, make_plan
 from sigmar.runner.driver import CrewSpec, RayStopped
 from sigmar.runner.progress import progress_bars
@@ -81,7 +81,7 @@ def _submission(
 
     spec = (
         CrewSpec(opened.location, workers.actors, workers.ranks, ray)
-        if plan.todo and (ray or repays_ray(plan))
+        if plan.todo and (ray or uses_ray(plan, workers))
         else None
     )
     with closing(Workforce(opened, spec)) as crews:

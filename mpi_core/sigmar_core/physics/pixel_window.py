@@ -22,9 +22,14 @@ def _mean_over_pairs(nside: int, lmax: int, divisions: int) -> Array:
     place = ((1 - z) / (1 - z.min()) * _BINS).astype(int)
     pairs = np.bincount(place)
     z, weights = np.bincount(place, z)[pairs > 0] / pairs[pairs > 0], pairs[pairs > 0] / len(z)
-    ell = np.arange(lmax + 1)[:, None]
-    spin_two = special.eval_jacobi(np.maximum(ell - 2, 0), 0, 4, z) * ((1 + z) / 2) ** 2
-    return np.array([special.eval_legendre(ell, z), spin_two]) @ weights
+    values, slopes = special.legendre_p_all(lmax, z, diff_n=1)
+    ell = np.arange(2, lmax + 1)[:, None]
+    square, ratio = ell * (ell + 1), (1 - z) / (1 + z)
+    spin_two = (square + 4 * (z - 2) / (1 + z)) * values[2:] + 4 * ratio * (
+        1 + z + (z - 2) / square
+    ) * slopes[2:]
+    spin_two /= square - 2
+    return np.array([values, spin_two[np.maximum(np.arange(lmax + 1) - 2, 0)]]) @ weights
 
 
 @cache

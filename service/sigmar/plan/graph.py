@@ -177,7 +177,7 @@ class Graph:
             if whole_sky and not files
             else 1.5 * settings.cleaning.smoothing_arcmin(settings),
         }
-        seconds = 0.3 + (1e-6 + 1e-7 * len(files)) * npix
+        seconds = 0.3 + (1e-6 + 2e-8 * len(files)) * npix
         disk = (3 + 8 * footprint.uneven + 4 * len(settings.band_hits)) * npix
         return self._task(_FOOTPRINT, params, Cost(seconds, _ACTOR_MEMORY + 140 * npix, disk))
 

@@ -103,9 +103,7 @@ def observed_sky(nside, foregrounds, stokes="QU", preset="alonso_s4"):
 @dataclass
 class Measured:
     seconds: float = 0.0
-    memory_gb: float = (
-        0.0  # the peak of all child processes and of this one's growth; shared pages count once
-    )
+    memory_gb: float = 0.0  # the peak of new processes and of this one's growth; shared pages count once
     disk_gb: float = 0.0  # the peak size of the store
     result: object = None
 
@@ -120,14 +118,15 @@ def folder_gb(folder):
 
 def measured(function, store=""):
     found, own, finished = Measured(), psutil.Process(), threading.Event()
-    before = own.memory_full_info().pss
+    before, bystanders = own.memory_full_info().pss, set(own.children(recursive=True))
 
     def watch():
         pause = 0.05
         while not finished.wait(pause):
             start = time.thread_time()
             with suppress(psutil.Error):
-                total = sum(each.memory_full_info().pss for each in (own, *own.children(recursive=True)))
+                started = set(own.children(recursive=True)) - bystanders
+                total = sum(each.memory_full_info().pss for each in (own, *started))
                 found.memory_gb = max(found.memory_gb, (total - before) / 1e9)
             found.disk_gb = max(found.disk_gb, folder_gb(store))
             pause = max(30 * (time.thread_time() - start), 0.05)  # looking takes 3% of a core

@@ -3,6 +3,7 @@ format: 1
 name: alonso2017-table1
 seed: 1
 realizations: 1
+keep: results                              # their maps would take 15 GB
 cosmology: {preset: planck2015, r: 0}
 instrument: {preset: alonso_s4}
 survey:

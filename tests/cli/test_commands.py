@@ -73,6 +73,18 @@ def test_only_the_first_realization_keeps_its_maps(copy, finished):
     assert (copy.folder / copy("report", "small").stdout.strip()).exists()
 
 
+def test_a_run_that_keeps_no_maps(copy):
+    copy("gc", "--all")
+    (row,) = copy.json("run", copy.write(small_manifest(keep="results", seed=5)))
+    assert not [
+        path for job in ("cmb", "observation", "bayesian") for path in copy.store.glob(f"products/{job}-*")
+    ]
+    assert copy.json("run", "design.yaml") == [row]
+    copy("report", row["run_id"])
+    copy("run", "design.yaml", "--set=keep=first")
+    assert sigmar.open_product(row["run_id"], "cleaned", store=copy.store)["cmb"][:].any()
+
+
 def test_init_never_overwrites(cli):
     cli("init")
     assert cli.json("plan", "quickstart.yaml")["runs"] == 1

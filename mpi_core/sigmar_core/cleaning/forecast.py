@@ -10,9 +10,14 @@ from sigmar_core.cleaning.model import SkyModel
 from sigmar_core.physics.noise import Bands
 
 
+def _products(left: Array, inverse_noise: Array, right: Array) -> Array:
+    """Lᵀ N⁻¹ R at each ℓ. The first axis of each is the band."""
+    return np.tensordot(inverse_noise, left[:, :, None] * right[:, None], (0, 0))
+
+
 def _component_covariance(mixing: Array, inverse_noise: Array) -> Array:
     """(Fᵀ N⁻¹ F)⁻¹ at each ℓ. A trace of a prior keeps it finite where beams have removed whole bands."""
-    information = np.einsum("bl,bi,bj->lij", inverse_noise, mixing, mixing, optimize=False)
+    information = _products(mixing, inverse_noise, mixing)
     identity = np.eye(mixing.shape[1])
     return np.linalg.inv(information * (1 + 1e-13 * identity) + 1e-100 * identity)
 
@@ -31,7 +36,7 @@ def ilc_noise(bands: Bands, model: SkyModel, foreground_bb: Array) -> Array:
         model.mixing(model.priors.mean),
         bands.inverse_noise("B", foreground_bb.shape[1] - 1),
     )
-    information = np.einsum("bl,bi,bj->lij", inverse_noise, mixing, mixing)
+    information = _products(mixing, inverse_noise, mixing)
     information[:, [1, 2], [1, 2]] += 1 / np.maximum(foreground_bb.T, 1e-30)
     return np.linalg.inv(information)[:, 0, 0]
 
@@ -62,13 +67,11 @@ def index_noise(
     lmax = foreground_bb.shape[1] - 1
     priors = model.priors
     mixing, slopes = model.mixing(priors.mean), model.slopes(priors.mean)
-    prior_sigma = np.minimum(
-        priors.sigma, (priors.upper - priors.lower) / np.sqrt(12)
-    )  # that of a flat prior
-    inverse_noise = bands.inverse_noise("B", lmax).T
-    overlap = (inverse_noise[:, None] * mixing.T) @ slopes.T  # (ℓ, component, index)
-    absorbed = _component_covariance(mixing, inverse_noise.T) @ overlap
-    geometry = (inverse_noise[:, None] * slopes) @ slopes.T - overlap.mT @ absorbed
+    flat_sigma = (priors.upper - priors.lower) / np.sqrt(12)
+    prior_sigma, inverse_noise = np.minimum(priors.sigma, flat_sigma), bands.inverse_noise("B", lmax)
+    overlap = _products(mixing, inverse_noise, slopes.T)  # (ℓ, component, index)
+    absorbed = _component_covariance(mixing, inverse_noise) @ overlap
+    geometry = _products(slopes.T, inverse_noise, slopes.T) - overlap.mT @ absorbed
     emitter = model.packed.moved - 1
     same = emitter[:, None] == emitter
     modes = (2 * np.arange(lmax + 1) + 1) * patch_f_sky

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ from sigmar_core.products.store import REQUESTS_AT_ONCE, Store, request_threads
 _LARGEST_GATHERED = 32e6  # bytes of a shard that is put together from the blocks of several ranks
 _BLOCKS_AHEAD = 16
 _MOST_READERS_AHEAD = 4  # each of them also fetches the others' blocks
+
+# Cleaning passes twice over a sky, and reads the same foregrounds for each. Stored objects never change, so a
+# rank keeps its last runs of blocks from a bucket, of 2 to 3 MB each.
+_recent_range = lru_cache(150)(Store.get_range)
 
 
 class Attempt:
@@ -131,7 +136,8 @@ class Product:
         path, size = layout.path(name, at, 0), layout.chunk_bytes
         if len(wanted) > 1 or path not in self._fetched or wanted.start not in self._fetched[path][0]:
             run = range(wanted.start, min(max(wanted.stop, wanted.start + self._ahead), layout.blocks))
-            content = self.store.get_range(f"{self.prefix}/{path}", run.start * size, len(run) * size)
+            get = _recent_range if len(wanted) == 1 < layout.blocks else Store.get_range
+            content = get(self.store, f"{self.prefix}/{path}", run.start * size, len(run) * size)
             if content is not None:
                 self._fetched[path] = run, memoryview(content)
 

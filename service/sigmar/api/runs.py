@@ -1,7 +1,7 @@
 """Routes for the catalog. A run is given by its id, the start of it, or a name."""
 
-import shutil
 import tempfile
+import zipfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -62,9 +62,12 @@ def export(run: RunName, service: TheService, realization: Annotated[int, Query(
     """A run's maps as FITS and its numbers as tables."""
     run_id = service.catalog.one(run)["run_id"]
     with service.drawing, tempfile.TemporaryDirectory() as folder:
-        service.shelf.export(run, Path(folder, "files"), realization=realization)
-        # The open file outlives its folder, and is gone once it is sent or the client has left.
-        archive = Path(shutil.make_archive(f"{folder}/export", "zip", Path(folder, "files"))).open("rb")  # noqa: SIM115
+        service.shelf.export(run, files := Path(folder, "files"), realization=realization)
+        archive = tempfile.TemporaryFile()  # noqa: SIM115 (it is gone once it is sent or the client has left)
+        with zipfile.ZipFile(archive, "w") as packed:  # uncompressed, since noise does not shrink
+            for path in sorted(files.rglob("*")):
+                packed.write(path, path.relative_to(files))
+        archive.seek(0)
 
     def chunks() -> Any:
         with archive:

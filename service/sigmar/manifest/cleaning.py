@@ -91,7 +91,7 @@ class Bayesian(Cleaning):
                 f"{self.nside_beta} is above survey.nside; use {run.survey.nside} or less, or raise survey.nside",
             )
         model = sorted(set(self.model))
-        priors = self.index_priors.filled(model, not self.fit_indices)
+        priors = self.index_priors.filled(tuple(model), not self.fit_indices)
         fixed = f"`cleaning.fit_indices: false` (needs {len(model) + 1}) or " * bool(priors.free)
         _require_frequencies(
             run, len(model) + 1 + bool(priors.free), f"separating the CMB from {' and '.join(model)}", fixed
@@ -196,7 +196,7 @@ class Nilc(Cleaning):
     def forecast(self, run: "Settings") -> dict[str, Any]:
         return {
             "model": _PAPERS_MODEL,
-            "priors": IndexPriors().filled(_PAPERS_MODEL, True).model_dump(exclude_none=True),
+            "priors": IndexPriors().filled(tuple(_PAPERS_MODEL), True).model_dump(exclude_none=True),
             "minimum_variance": True,
         }
 

@@ -11,7 +11,7 @@ from sigmar.manifest.band import ERRORS, Band, DepthUnit
 from sigmar.manifest.files import InputFile
 from sigmar.manifest.presets import PRESETS
 from sigmar.manifest.reading import band_rows, blamed_on
-from sigmar.manifest.section import Problem, Section, explain
+from sigmar.manifest.section import Problem, Section, explain, remembered
 
 MAX_BANDS = 64
 _SOURCES = ("preset", "bands", "table", "combine")
@@ -155,6 +155,7 @@ class Instrument(Section):
             bands.append(band)
         return bands
 
+    @remembered
     def resolved(self, spread: Spread) -> "Instrument":
         """Explicit bands, each with its depths."""
         return _without_settings().model_copy(update={"bands": self._resolved_bands(spread)})
@@ -165,9 +166,11 @@ class Instrument(Section):
         return sorted({band.fwhm_arcmin for band in self.bands})
 
     @property
+    @remembered
     def has_errors(self) -> bool:
         return any(getattr(band, key) for band in self.bands for key in ERRORS)
 
+    @remembered
     def for_jobs(self) -> dict[str, Any]:
         """What `sigmar_core.physics.noise.Bands.from_settings` takes."""
         return {"bands": [band.model_dump(exclude={"effort"}, exclude_none=True) for band in self.bands]}

@@ -1,10 +1,10 @@
 """The priors of the fitted sky model's indices."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from sigmar.manifest.section import Positive, Problem, Section
+from sigmar.manifest.section import Positive, Problem, Section, remembered
 
 
 class _Usual(NamedTuple):
@@ -60,7 +60,8 @@ class IndexPriors(Section):
     beta_d2: Prior | None = Field(None, description="Fixed at 1.63; if freed, ± 0.3 and bounded to ±0.75")
     temp_d2: Prior | None = Field(None, description="Fixed at 9.75 K; if freed, ± 2 K and bounded to ±5 K")
 
-    def filled(self, model: list[Any], all_fixed: bool) -> "IndexPriors":
+    @remembered
+    def filled(self, model: tuple[str, ...], all_fixed: bool) -> "IndexPriors":
         """With a whole prior for each index of the model's foregrounds."""
         priors = {}
         for name, usual in _USUAL.items():

@@ -1,8 +1,9 @@
 """What all sections of a manifest share: strictness, and errors that name the line and the cure."""
 
-from functools import reduce
+from collections.abc import Callable
+from functools import reduce, wraps
 from operator import or_
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, cast, get_args
 
 from pydantic import (
     BaseModel,
@@ -21,8 +22,9 @@ from sigmar.manifest.document import Document, Path, dotted_path
 
 Positive = Annotated[float, Field(gt=0)]
 Model = TypeVar("Model", bound=BaseModel)
+Derive = TypeVar("Derive", bound=Callable[..., Any])
 
-_MAX_ERRORS = 8
+_MAX_ERRORS, _MAX_REMEMBERED = 8, 64
 _EXPECTED = {
     "bool_type": "true or false",
     "dict_type": "a section of `key: value` lines",
@@ -56,6 +58,21 @@ class Section(BaseModel):
                 problem.path = (key,)
                 raise problem
         return {} if data is None else data
+
+
+def remembered(method: Derive) -> Derive:
+    """For a method of a section. The runs of a sweep share most sections, which are frozen but have no hash."""
+    known: dict[tuple[Any, ...], tuple[Section, Any]] = {}  # holding a section keeps its id from being reused
+
+    @wraps(method)
+    def recall(section: Section, *arguments: Any) -> Any:
+        if not (found := known.get(key := (id(section), *arguments))):
+            if len(known) >= _MAX_REMEMBERED:
+                known.clear()
+            found = known[key] = section, method(section, *arguments)
+        return found[1]
+
+    return cast(Derive, recall)
 
 
 def one_of(key: str, *kinds: type[Section]) -> GetPydanticSchema:

@@ -9,7 +9,7 @@ from sigmar.manifest.cosmology import Cosmology
 from sigmar.manifest.data import Data
 from sigmar.manifest.inference import AnyInference
 from sigmar.manifest.instrument import Instrument, Spread
-from sigmar.manifest.section import Problem, Section
+from sigmar.manifest.section import Problem, Section, remembered
 from sigmar.manifest.sky import Sky
 from sigmar.manifest.survey import Cleanest, Survey
 
@@ -28,7 +28,9 @@ class Settings(Section):
     )
     seed: int = Field(0, ge=0, description="Picks the CMB and the noise.")
     realizations: int = Field(1, ge=1, le=MAX_REALIZATIONS)
-    keep: Literal["first", "maps"] = Field("first", description="Keep the first realization's maps, or all.")
+    keep: Literal["first", "maps", "results"] = Field(
+        "first", description="Keep the first realization's maps, all, or none."
+    )
     data: Data = Field(default_factory=Data)
     cosmology: Cosmology = Field(default_factory=Cosmology)
     instrument: Instrument
@@ -129,6 +131,7 @@ class Settings(Section):
             )
 
     @property
+    @remembered
     def band_hits(self) -> list[Any]:
         """Where each band's hits come from, unless all have the footprint's."""
         sources: list[Any] = []

@@ -15,6 +15,7 @@ from sigmar_core.products.store import Store
 
 _WAVE_BYTES = 1.5e9  # of transient maps; an MPI job starts once per wave
 _RAY_SECONDS, _RAY_MEMORY, _MPI_SECONDS = 4.5, 400e6, 1.0
+_TASK_SECONDS = 0.03  # of passing a task on and publishing its product
 _SHORT_SECONDS = 3.0  # the least that Ray takes to start
 _LOADING_SECONDS = 1.5  # of the libraries, where the caller does the work
 _IDLE_ACTOR_MEMORY = 120e6
@@ -80,7 +81,7 @@ def estimate(plan: Plan, workers: Workers) -> dict[str, Any]:
             )
             busy = count if task.job.mpi else min(count, row["todo"])
             idle = workers.actors * _IDLE_ACTOR_MEMORY
-            row["seconds"] += task.cost.seconds / count
+            row["seconds"] += (task.cost.seconds + _TASK_SECONDS * (task.job.place != "inline")) / count
             shared = spread.get(task.key, 0) * (task.job.mpi and task.job.stage == "infer")
             own = (_RAY_MEMORY + idle) * on_ray + busy * task.cost.memory
             row["memory"] = max(row["memory"], own + shared)

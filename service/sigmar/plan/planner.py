@@ -91,12 +91,13 @@ def make_plan(runs: Iterable[Run], store: Store) -> Plan:
         if run_id in planned:
             continue
         has_result = results.may_hold(run_id) and records.read_result(store, run_id) is not None
-        keep_all, fits, kept, todo = run.settings.keep == "maps", [], set(), set()
-        for realization in range(count if keep_all or retracted or not has_result else 1):
+        with_maps = {"maps": count, "first": 1, "results": 0}[run.settings.keep]
+        fits, kept, todo = [], set(), set()
+        for realization in range(count if retracted or not has_result else with_maps):
             fit = str(graph.key("fit", realization))
             upstream = walk.roles(fit).values()
             maps = [key for key in upstream if tasks[key].job.lifetime == "transient"]
-            wanted = maps if keep_all or realization == 0 else []
+            wanted = maps if realization < with_maps else []
             kept.update(wanted)
             if not has_result:
                 fits.append(fit)

@@ -79,7 +79,7 @@ def test_a_run_that_keeps_no_maps(copy):
     assert not [
         path for job in ("cmb", "observation", "bayesian") for path in copy.store.glob(f"products/{job}-*")
     ]
-    assert copy.json("run", "design.yaml") == [row]
+    assert not any(stage["todo"] for stage in copy.json("plan", "design.yaml")["stages"])
     copy("report", row["run_id"])
     copy("run", "design.yaml", "--set=keep=first")
     assert sigmar.open_product(row["run_id"], "cleaned", store=copy.store)["cmb"][:].any()

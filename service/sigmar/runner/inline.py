@@ -34,5 +34,5 @@ class InlineCrew:
                     event = execute(self._store, task, Solo())
                     unmade.remove(task.key)
                 except Exception as error:
-                    event = failure(task, error, "this process")
+                    event = failure(task, error, "the caller")
                 yield event

@@ -27,9 +27,11 @@ _LARGEST_GATHERED = 32e6  # bytes of a shard that is put together from the block
 _BLOCKS_AHEAD = 16
 _MOST_READERS_AHEAD = 4  # each of them also fetches the others' blocks
 
-# Cleaning passes twice over a sky, and reads the same foregrounds for each. Stored objects never change, so a
-# rank keeps its last runs of blocks from a bucket, of 2 to 3 MB each.
-_recent_range = lru_cache(150)(Store.get_range)
+
+@lru_cache(150)  # runs of blocks, of 2 to 3 MB each; stored objects never change
+def _recent_range(store: Store, path: str, start: int, length: int) -> Any:
+    """Cleaning passes twice over a sky, and reads the same foregrounds for each."""
+    return store.get_range(path, start, length)
 
 
 class Attempt:
